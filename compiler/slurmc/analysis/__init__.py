@@ -1,0 +1,1 @@
+"""Works out what a spec or a script will really do."""

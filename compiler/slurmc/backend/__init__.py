@@ -1,0 +1,1 @@
+"""Writes a Job as a standalone sbatch script."""

@@ -1,0 +1,1 @@
+"""The pipeline, as plain functions that return results."""

@@ -1,0 +1,43 @@
+"""What a site profile's `cluster` block says."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from slurmc.facts.fact import ABSENT, Fact
+from slurmc.source.span import Span
+
+
+class Limit(NamedTuple):
+    """Applies to a job whose partition, QoS and node count match. None matches any."""
+
+    span: Span
+    partition: str | None = None
+    qos: str | None = None
+    from_nodes: int | None = None
+    to_nodes: int | None = None
+    max_nodes: int | None = None
+    max_seconds: int | None = None
+    max_node_seconds: int | None = None  # nodes × time
+    confirmed: bool = True
+
+
+class Cluster(NamedTuple):
+    name: str
+    source: str = ""
+    date: str = ""
+    gpus_per_node: Fact[int] = ABSENT
+    cpus_per_node: Fact[int] = ABSENT  # the most that a job can ask for
+    gpu_vendor: str | None = None
+    slurm_version: tuple[int, ...] | None = None
+    default_partition: str | None = None
+    default_qos: str | None = None
+    limits: tuple[Limit, ...] = ()
+    required: tuple[str, ...] = ()  # sbatch options, by long name
+    shared_paths: tuple[str, ...] = ()
+    local_paths: tuple[str, ...] = ()
+    local_disk_constraint: str | None = None
+    interfaces: tuple[str, ...] = ()  # the fabric's names, or prefixes of them
+    interface_required: bool = False
+    fabric: str | None = None
+    unconfirmed: frozenset[str] = frozenset()  # keys of this block that may not give an error

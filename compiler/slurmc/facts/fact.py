@@ -1,0 +1,57 @@
+"""A fact is known, absent, or unknown for a reason. Rules never guess at an unknown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+from slurmc.source.span import Span
+
+T = TypeVar("T", covariant=True)
+
+# Who makes a claim: the command line or a directive, a config file, or the program's default.
+Origin = Literal["flag", "file", "default"]
+
+
+@dataclass(frozen=True)
+class Known(Generic[T]):
+    value: T
+    span: Span
+    origin: Origin = "flag"
+
+
+class Absent:
+    """Certainly not given."""
+
+    def __repr__(self) -> str:
+        return "ABSENT"
+
+
+ABSENT = Absent()
+
+
+class Unknown(NamedTuple):
+    reason: str
+
+
+Fact: TypeAlias = Known[T] | Absent | Unknown
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    """Every claim on one setting, strongest first. Rules use the winner and cite the losers."""
+
+    claims: tuple[Fact[T], ...] = ()
+
+    @property
+    def winner(self) -> Fact[T]:
+        return next((claim for claim in self.claims if claim is not ABSENT), ABSENT)
+
+    @property
+    def losers(self) -> list[Known[T]]:
+        given = [claim for claim in self.claims if claim is not ABSENT]
+        return [claim for claim in given[1:] if isinstance(claim, Known)]
+
+
+def known(fact: Fact[T]) -> T | None:
+    return fact.value if isinstance(fact, Known) else None

@@ -1,0 +1,47 @@
+"""A command that the job runs: where the spec and script front ends meet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from slurmc.facts.batch import Declared
+from slurmc.facts.fact import ABSENT, Absent, Fact, Unknown
+from slurmc.facts.value import Value
+from slurmc.source.span import Span
+
+
+class Environment(NamedTuple):
+    """The variables that the job exports. The submitter's own are never known."""
+
+    values: Mapping[str, Value]
+    opaque: str = ""  # why others may be set too, such as a sourced file that cannot be read
+
+    def lookup(self, name: str) -> Value | Absent | Unknown:
+        return self.values.get(name) or (Unknown(self.opaque) if self.opaque else ABSENT)
+
+
+class Placement(NamedTuple):
+    """How many copies of a command run. Without srun, that is one, on the batch host."""
+
+    nodes: Fact[int]
+    tasks_per_node: Fact[int]
+    tasks: Fact[int]
+    srun: Span | None  # the srun that starts them
+    options: Mapping[str, Value]  # that srun's own, by long name; a flag's value is empty
+
+
+class Process(NamedTuple):
+    # The launcher and its program, or the program alone. srun, `bash -c`, containers, `uv run`
+    # and the like are already taken off the front, and kept in `wrappers`.
+    words: tuple[Value, ...]
+    wrappers: tuple[tuple[Value, ...], ...]
+    env: Environment
+    placement: Placement
+    span: Span
+    folders: tuple[Path, ...]  # where to look for a file that it names by a relative path
+    written: Mapping[str, Value]  # files that the job has written by then, by `Value.shown` path
+    declared: Declared | None = None  # set for a spec's launched step, and only then
+    background: bool = False
+    certain: bool = True  # false under a condition that cannot be decided

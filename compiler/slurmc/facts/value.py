@@ -1,0 +1,139 @@
+"""A word or a variable's value after expansion, with the parts that only the job can know."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from slurmc.facts.fact import Known, Unknown
+from slurmc.source.span import Assembled, Source, Span
+
+MAX_LENGTH = 128 << 10
+
+# Stands for what is not known in a config that the job writes. It parses as a number or as text.
+UNKNOWN_MARK = "9182736450"
+
+
+class Meaning(Enum):
+    """What a symbol stands for. The value is how messages and `plan` write it."""
+
+    JOB_ID = "SLURM_JOB_ID"
+    NODE_LIST = "SLURM_JOB_NODELIST"  # compressed, as in node[1-4]
+    HOST_LINES = "HOSTS"  # every host's name, one to a line
+    HEAD_HOST = "MASTER_ADDR"  # the first node's name or address
+    HOSTNAME = "HOSTNAME"  # the name or address of the host that expands it
+    NODE_RANK = "NODE_RANK"  # SLURM_NODEID
+    TASK_RANK = "RANK"  # SLURM_PROCID
+    LOCAL_RANK = "LOCAL_RANK"  # SLURM_LOCALID
+    RANDOM = "RANDOM"
+    RUN_DIR = "RUN_DIR"
+    LOCAL_DIR = "LOCAL_DIR"
+
+
+class Piece(NamedTuple):
+    """Known text, and where it was written."""
+
+    text: str
+    span: Span
+
+
+class Symbol(NamedTuple):
+    meaning: Meaning
+    expanded_in: Literal["batch", "task"]
+    span: Span
+
+
+class Gap(NamedTuple):
+    """Text that cannot be known."""
+
+    name: str  # the variable's name, or the source text of what was expanded
+    reason: str
+    span: Span
+    splits: bool = False  # it may be any number of words, so it may hide a flag
+
+
+Part = Piece | Symbol | Gap
+
+
+class Value(NamedTuple):
+    parts: tuple[Part, ...]
+    span: Span  # where the whole is written; a part's span leads to where that came from
+
+    @staticmethod
+    def of(text: str, span: Span) -> Value:
+        return Value((Piece(text, span),), span)
+
+    @property
+    def text(self) -> str | None:
+        """The whole text, if all of it is known."""
+        return self.prefix if all(isinstance(part, Piece) for part in self.parts) else None
+
+    @property
+    def prefix(self) -> str:
+        """The text before the first part that is not known."""
+        text = ""
+        for part in self.parts:
+            if not isinstance(part, Piece):
+                break
+            text += part.text
+        return text
+
+    @property
+    def shown(self) -> str:
+        """The text with `${NAME}` for each unknown part. Equal values are shown alike."""
+        return "".join(map(_shown, self.parts))
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return [part for part in self.parts if isinstance(part, Symbol)]
+
+    @property
+    def splits(self) -> bool:
+        return any(isinstance(part, Gap) and part.splits for part in self.parts)
+
+    @property
+    def origin(self) -> Span:
+        """The place to edit: where the text was written, if that is one place."""
+        return self.parts[0].span if len(self.parts) == 1 else self.span
+
+    def fact(self) -> Known[str] | Unknown:
+        for part in self.parts:
+            if not isinstance(part, Piece):
+                in_job = f"only the job knows {_shown(part)}"
+                return Unknown(part.reason if isinstance(part, Gap) else in_job)
+        return Known(self.prefix, self.origin)
+
+    def number(self) -> Known[int] | Unknown:
+        fact = self.fact()
+        if isinstance(fact, Unknown):
+            return fact
+        if not re.fullmatch(r"-?[0-9]{1,18}", fact.value):
+            return Unknown(f"`{fact.value}` is not a whole number")
+        return Known(int(fact.value), fact.span)
+
+    def after(self, length: int) -> Value:
+        """Without the first `length` characters of its prefix: the value of `--flag=value`."""
+        parts = list(self.parts)
+        while length and parts and isinstance(first := parts[0], Piece):
+            if len(first.text) <= length:
+                length -= len(first.text)
+                del parts[0]
+                continue
+            span = first.span
+            if span.end - span.start == len(first.text):
+                span = span._replace(start=span.start + length)
+            parts[0], length = Piece(first.text[length:], span), 0
+        return Value(tuple(parts), self.span)
+
+    def as_source(self) -> Source:
+        """The text of a file that the job writes, with UNKNOWN_MARK for each unknown part."""
+        pieces = ((p.text if isinstance(p, Piece) else UNKNOWN_MARK, p.span) for p in self.parts)
+        return Assembled(pieces, self.span)
+
+
+def _shown(part: Part) -> str:
+    if isinstance(part, Piece):
+        return part.text
+    name = part.name if isinstance(part, Gap) else part.meaning.value
+    return f"${{{name}}}" if name.isidentifier() else name

@@ -1,0 +1,145 @@
+"""A whole job: a spec after inheritance, with every value parsed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from slurmc.ir.steps import Launch, Step
+from slurmc.ir.values import Bash, Condition, Duration, EnvEntry, Number
+from slurmc.shell.text import Text, Word
+from slurmc.source.span import Span
+
+
+class Option(NamedTuple):
+    """One #SBATCH line."""
+
+    name: str
+    value: str | None  # None for a flag
+    span: Span
+
+
+class Slurm(NamedTuple):
+    options: tuple[Option, ...]  # the whole header, derived options included
+    nodes: int
+    nodes_span: Span
+    gpus_per_node: Number | None
+    gpu_request: str
+    cpus_per_node: Number | None
+    time: Duration | None
+
+
+class Param(NamedTuple):
+    name: str
+    span: Span  # the name's
+    type: str
+    default: Text | None
+    required: bool
+    choices: tuple[Text, ...]  # literals
+    secret: bool
+    description: str
+    given: bool = False  # the default is a value from --param or the submitter's environment
+
+
+class Sweep(NamedTuple):
+    values: Mapping[str, tuple[Text, ...]]  # literals; the last name changes fastest
+    max_parallel: int | None
+    span: Span
+
+
+class Modules(NamedTuple):
+    purge: bool
+    use: tuple[Word, ...]
+    load: tuple[Word, ...]
+    span: Span
+
+
+class Activate(NamedTuple):
+    kind: Literal["source", "conda", "venv"]
+    target: Text
+
+
+class SetEnv(NamedTuple):
+    entries: tuple[EnvEntry, ...]
+
+
+SetupItem = Modules | Activate | SetEnv | Bash
+
+
+class Network(NamedTuple):
+    interface: Text | None  # None for `auto` too
+    auto: bool
+    address_from_interface: bool
+    port: Number | None
+
+
+class Container(NamedTuple):
+    runtime: str
+    image: Text
+    mounts: tuple[Text, ...]
+    args: tuple[Word, ...]
+    gpu_vendor: str
+
+
+class Copy(NamedTuple):
+    source: Text
+    target: Text
+    first_node_only: bool
+
+
+class LocalDisk(NamedTuple):
+    dir: Text
+    stage_in: tuple[Copy, ...]
+    stage_out: tuple[Copy, ...]
+
+
+class Caches(NamedTuple):
+    tools: tuple[str, ...]
+    dir: Text
+    reset_when: Condition | None
+
+
+class Preflight(NamedTuple):
+    enabled: bool
+    paths: tuple[Text, ...]
+
+
+class TimeLimit(NamedTuple):
+    stop_before: Duration | None
+    kill_before: Duration | None
+    max_requeues: Number | None
+
+
+class Job(NamedTuple):
+    name: str
+    description: str
+    span: Span  # the spec's `slurmc` key
+    slurm: Slurm
+    allowed_nodes: tuple[Number, ...]
+    params: tuple[Param, ...]
+    sweep: Sweep | None
+    workdir: Text | None
+    run_dir: Text | None
+    setup: tuple[SetupItem, ...]
+    env: tuple[EnvEntry, ...]
+    dirs: tuple[Text, ...]
+    network: Network
+    container: Container | None
+    local_disk: LocalDisk | None
+    caches: Caches | None
+    per_node_logs: bool
+    record_env: bool
+    preflight: Preflight
+    handover: Duration | None
+    time_limit: TimeLimit
+    steps: tuple[Step, ...]
+    mentions: frozenset[str]  # every variable that the spec names, in text or in bash
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [step.action for step in self.steps if isinstance(step.action, Launch)]
+
+    @property
+    def node_counts(self) -> list[int]:
+        """Those that lint checks."""
+        return [int(count.value) for count in self.allowed_nodes] or [self.slurm.nodes]

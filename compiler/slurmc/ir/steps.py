@@ -1,0 +1,88 @@
+"""The steps of a job."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from slurmc.ir.values import Bash, Condition, EnvEntry, Number
+from slurmc.shell.text import Text, Word
+from slurmc.source.span import Span
+
+
+class Launcher(NamedTuple):
+    type: str
+    span: Span
+    config: Text | None
+    args: tuple[Word, ...]
+
+
+class Batch(NamedTuple):
+    numbers: Mapping[
+        str, Number
+    ]  # those given, of global, micro, accum, tokens, seq_len, max_micro
+    tolerance: int  # in hundredths of a percent
+    span: Span
+
+
+class Supervise(NamedTuple):
+    retries: Number | None
+    retry_delay: int
+    reset_after: int
+    before_attempt: Bash | None
+
+
+class Launch(NamedTuple):
+    launcher: Launcher
+    command: tuple[Word, ...]
+    command_span: Span
+    nodes: Number | None
+    procs_per_node: Number | None
+    wrapper: tuple[Word, ...]
+    before: Bash | None
+    srun_args: tuple[Word, ...]
+    in_container: bool
+    parallel: Mapping[str, Number]  # those given, of tensor, pipeline, context and expert
+    batch: Batch | None
+    files: Mapping[str, Text]
+    stop_file: Text | None
+    reload_file: Text | None
+    stop_signal: str | None  # without SIG
+    supervise: Supervise | None
+
+    @property
+    def numbers(self) -> list[Number]:
+        """All that decides the step's shape and batch."""
+        shape = [number for number in (self.nodes, self.procs_per_node) if number]
+        return [
+            *shape,
+            *self.parallel.values(),
+            *(self.batch.numbers.values() if self.batch else ()),
+        ]
+
+    @property
+    def before_attempt(self) -> Bash | None:
+        return self.supervise.before_attempt if self.supervise else None
+
+    @property
+    def stoppable(self) -> bool:
+        return bool(self.stop_file or self.stop_signal)
+
+    @property
+    def has_attempts(self) -> bool:
+        return bool(self.stoppable or self.reload_file or self.supervise)
+
+
+class Shell(NamedTuple):
+    run: Bash
+    per_node: bool
+
+
+class Step(NamedTuple):
+    name: str
+    span: Span  # the name's
+    conditions: tuple[Condition, ...]
+    env: tuple[EnvEntry, ...]
+    always: bool
+    action: Launch | Shell
+    mentions: frozenset[str]  # every variable that it names, in text or in bash

@@ -1,0 +1,1 @@
+"""Renders diagnostics as text, in each output format."""

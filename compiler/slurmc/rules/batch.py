@@ -1,0 +1,3 @@
+from slurmc.rules.rule import Rule
+
+RULES: tuple[Rule, ...] = ()

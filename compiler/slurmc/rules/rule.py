@@ -1,0 +1,48 @@
+"""What a rule is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from slurmc.facts.job import JobFacts
+from slurmc.ir.job import Job
+from slurmc.project.settings import Settings
+from slurmc.source.diagnostic import Diagnostic, Label, Severity
+from slurmc.source.span import Span
+
+
+class Context(NamedTuple):
+    job: JobFacts
+    spec: Job | None  # None for a hand-written script
+    settings: Settings
+
+
+class Finding(NamedTuple):
+    message: str  # what is wrong, and what will happen
+    span: Span
+    help: str  # what to change
+    label: str = ""
+    related: tuple[Label, ...] = ()
+    severity: Severity | None = None  # where it differs from the rule's
+
+
+Check = Callable[[Context], Iterable[Finding]]
+
+
+class Rule(NamedTuple):
+    """A check with a permanent id. Its page is `pages/<id>.md`."""
+
+    id: str
+    severity: Severity
+    check: Check
+
+    def run(self, context: Context) -> Iterator[Diagnostic]:
+        for message, span, help, label, related, severity in self.check(context):
+            yield Diagnostic(
+                self.id, severity or self.severity, message, span, label, related, help
+            )
+
+
+def rule(id: str, severity: Severity) -> Callable[[Check], Rule]:
+    return lambda check: Rule(id, severity, check)

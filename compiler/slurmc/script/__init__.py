@@ -1,0 +1,1 @@
+"""Interprets a hand-written script without running it."""

@@ -1,0 +1,1 @@
+"""Text and words with shell variables in them: reading, and quoting for bash."""

@@ -1,0 +1,1 @@
+"""Slurm's own syntax: directives and value grammars."""

@@ -1,0 +1,1 @@
+"""Text with positions: spans, diagnostics and trees."""

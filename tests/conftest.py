@@ -1,0 +1,44 @@
+"""Leaves out the tests that this machine cannot run, and says so. In CI that is a failure."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "long", settings.get_profile("seeded"), derandomize=False, max_examples=20_000
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def _missing():
+    missing = {}
+    if sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("slurmctld"):
+        missing["cluster"] = "the test cluster needs Linux, root and Slurm's packages"
+    if not all(map(find_spec, ("torch", "accelerate", "deepspeed", "transformers"))):
+        missing["frameworks"] = "torch, accelerate, DeepSpeed and transformers are not installed"
+    return missing
+
+
+MISSING = _missing()
+
+
+def pytest_runtest_setup(item):
+    for marker, reason in MISSING.items():
+        if item.get_closest_marker(marker):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for marker, reason in MISSING.items():
+        terminalreporter.write_line(f"Left out: the {marker} tests, because {reason}.", yellow=True)
