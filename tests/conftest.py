@@ -42,3 +42,20 @@ def pytest_runtest_setup(item):
 def pytest_terminal_summary(terminalreporter):
     for marker, reason in MISSING.items():
         terminalreporter.write_line(f"Left out: the {marker} tests, because {reason}.", yellow=True)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update", action="store_true", help="rewrite golden and generated files")
+
+
+@pytest.fixture
+def matches_file(request):
+    """Asserts that a committed file holds exactly this text, or under --update makes it so."""
+
+    def check(path, text):
+        if request.config.getoption("--update"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+        assert path.read_bytes().decode() == text, f"{path.name} is stale: run pytest --update"
+
+    return check

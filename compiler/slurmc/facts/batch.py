@@ -1,4 +1,4 @@
-"""A step's `batch` and `parallel`, and their arithmetic. runtime/batch.sh does the same in the job."""
+"""A step's `batch` and `parallel`, and their arithmetic. runtime/batch.sh does it in the job."""
 
 from __future__ import annotations
 

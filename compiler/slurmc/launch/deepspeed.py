@@ -1,0 +1,35 @@
+"""The deepspeed launcher, started on each node by srun rather than over ssh."""
+
+from slurmc.ir.steps import Launch
+from slurmc.launch.base import Plan, ScratchFile, template
+
+SPAWNS_WORKERS = True
+OWN_FLAGS = frozenset(
+    {
+        *("--hostfile", "-H", "--include", "-i", "--exclude", "-e", "--launcher", "--no-ssh"),
+        *("--num-nodes", "--num-gpus", "--num-accelerators", "--node-rank", "--force-multi"),
+        *("--master-addr", "--master-port", "--no-python", "--no-local-rank", "--module"),
+    }
+)
+_TOPOLOGY = """
+    --hostfile=${SLURMC_SCRATCH}.hostfile --no_ssh --node_rank=${NODE_RANK}
+    --num_nodes=${NNODES} --num_gpus=${SLURMC_PROCS}
+    --master_addr=${MASTER_ADDR} --master_port=${MASTER_PORT} --no_python --no_local_rank
+"""
+_HOSTFILE = ScratchFile(
+    "hostfile", """while read -r; do echo "$REPLY slots=$SLURMC_PROCS"; done <<<"$SLURMC_HOSTS\""""
+)
+_SAVE_DEVICES = (
+    "# deepspeed overwrites Slurm's list of GPUs, and the worker puts it back.",
+    "export SLURMC_DEVICES=${CUDA_VISIBLE_DEVICES:-}",
+)
+_RESTORE_DEVICES = (
+    "unset CUDA_VISIBLE_DEVICES",
+    "[[ -z $SLURMC_DEVICES ]] || export CUDA_VISIBLE_DEVICES=$SLURMC_DEVICES",
+)
+
+
+def plan(launch: Launch) -> Plan:
+    _, span, _, args = launch.launcher
+    words = (*template("deepspeed", span), *args, *template(_TOPOLOGY, span))
+    return Plan(words, (_HOSTFILE,), _SAVE_DEVICES, _RESTORE_DEVICES)

@@ -1,0 +1,22 @@
+"""torchrun, with static rendezvous."""
+
+from slurmc.ir.steps import Launch
+from slurmc.launch.base import Plan, template
+
+SPAWNS_WORKERS = True
+OWN_FLAGS = frozenset(
+    {
+        *("--nnodes", "--nproc-per-node", "--node-rank", "--master-addr", "--master-port"),
+        *("--rdzv-backend", "--rdzv-endpoint", "--rdzv-id", "--standalone"),
+        *("--no-python", "--module", "-m", "--run-path"),
+    }
+)
+_TOPOLOGY = """
+    --nnodes=${NNODES} --nproc-per-node=${SLURMC_PROCS} --node-rank=${NODE_RANK}
+    --master-addr=${MASTER_ADDR} --master-port=${MASTER_PORT} --no-python
+"""
+
+
+def plan(launch: Launch) -> Plan:
+    _, span, _, args = launch.launcher
+    return Plan((*template("torchrun", span), *args, *template(_TOPOLOGY, span)))

@@ -1,0 +1,156 @@
+"""Checks a tree against a JSON Schema, and words each error for a person.
+
+Two keywords of our own help with the wording: `x-expected` says what a value should be, and
+`x-instead` maps keys that people try to what they should write.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jsonschema import Draft7Validator, ValidationError
+
+from slurmc.source.diagnostic import INVALID_SPEC, Diagnostic, closest, listed
+from slurmc.source.span import Span
+from slurmc.source.tree import Mapping, Node, Scalar, Sequence
+
+Path = tuple[str | int, ...]
+
+_NOUNS = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
+_validators: dict[str, Draft7Validator] = {}
+
+
+class Problem(NamedTuple):
+    diagnostic: Diagnostic
+    path: Path
+    unknown_key: bool = False  # the path ends in a key that the schema does not have
+    meant: str | None = None
+
+
+def validate(tree: Node, schema: dict[str, Any]) -> list[Diagnostic]:
+    return [problem.diagnostic for problem in find_problems(tree, schema)]
+
+
+def find_problems(tree: Node, schema: dict[str, Any]) -> list[Problem]:
+    """At most one for each key or value."""
+    title = schema["title"]
+    if title not in _validators:
+        _validators[title] = Draft7Validator(_inlined(schema, schema.get("definitions", {})))
+    errors = _validators[title].iter_errors(_as_an_editor_reads(tree))
+    found = [problem for error in errors for problem in _reword(error, tree)]
+    by_path = {problem.path: problem for problem in (*_missing_values(tree, ()), *found)[::-1]}
+    return sorted(by_path.values(), key=lambda problem: problem.diagnostic.span.start)
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Without `$ref`, whose lookups take most of jsonschema's time."""
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {k: _inlined(v, definitions) for k, v in schema.items() if k != "definitions"}
+
+
+def _as_an_editor_reads(node: Node) -> Any:
+    """With YAML 1.2's types, so that an editor with the same schema gives the same verdict."""
+    if isinstance(node, Mapping):
+        return {key: _as_an_editor_reads(value) for key, (_, value) in node.entries.items()}
+    if isinstance(node, Sequence):
+        return [_as_an_editor_reads(item) for item in node.items]
+    if node.is_null:
+        return None
+    if not node.style and re.fullmatch("[Tt]rue|TRUE|[Ff]alse|FALSE", node.text):
+        return node.text.lower() == "true"
+    if not node.style and re.fullmatch("-?[0-9]{1,18}", node.text):
+        return int(node.text)
+    return re.sub(r"\n\Z", "\n ", node.text)  # else a pattern's `$` would match before it
+
+
+def _missing_values(node: Node, path: Path) -> Iterator[Problem]:
+    if isinstance(node, Mapping):
+        for key, (_, value) in node.entries.items():
+            yield from _missing_values(value, (*path, key))
+    elif isinstance(node, Sequence):
+        for index, item in enumerate(node.items):
+            yield from _missing_values(item, (*path, index))
+    elif path and node.is_null and not node.text:
+        help = 'give it one, or remove it; "" is empty text, and null removes an inherited key'
+        yield Problem(_error(f"{_name(path)} has no value", node.span, help), path)
+
+
+def _reword(error: ValidationError, tree: Node) -> Iterator[Problem]:
+    path, schema = tuple(error.absolute_path), error.schema
+    assert isinstance(schema, dict)
+    node, key = _locate(tree, path)
+    if isinstance(node, Mapping) and error.validator == "additionalProperties":
+        for name in node.entries.keys() - schema.get("properties", {}).keys():
+            yield _unknown_key(node.entries[name].key, path, schema)
+    elif isinstance(node, Mapping) and "propertyNames" in error.absolute_schema_path:
+        name = str(error.instance)
+        message = f"`{name}` is not {_expected(schema)}"
+        yield Problem(_error(message, node.entries[name].key.span), (*path, name), unknown_key=True)
+    elif isinstance(node, Mapping) and error.validator == "required":
+        missing = [f"`{name}`" for name in schema["required"] if name not in node.entries]
+        yield Problem(_error(f"{_name(path)} needs {listed(missing, 'and')}", key), path)
+    elif isinstance(node, Scalar):
+        meant = closest(node.text, [v for v in schema.get("enum", ()) if isinstance(v, str)])
+        found = node.text if len(node.text) <= 40 else node.text[:37] + "..."
+        message = f"{_name(path)} must be {_expected(schema)}, not `{found}`"
+        yield Problem(_error(message, node.span, f"did you mean `{meant}`?" if meant else ""), path)
+    else:
+        message, help = f"{_name(path)} must be {_expected(schema)}", ""
+        if error.validator == "type":
+            message += f", not {'a mapping' if isinstance(node, Mapping) else 'a list'}"
+            if "string" in schema["type"]:
+                help = "if this is text, put it in quotes"
+        yield Problem(_error(message, key, help), path)
+
+
+def _unknown_key(key: Scalar, path: Path, schema: dict[str, Any]) -> Problem:
+    keys = schema.get("properties", {})
+    instead = schema.get("x-instead", {}).get(key.text.replace("-", "_"))
+    meant = None if instead else closest(key.text, keys)
+    home = next((name for name in keys if key.text in keys[name].get("properties", ())), None)
+    if home and not instead:
+        instead, meant = f"it belongs under `{home}`", None
+    help = instead or (
+        f"did you mean `{meant}`?" if meant else f"the keys are {listed(keys, 'and')}"
+    )
+    message = f"unknown key `{key.text}`" + (f" in {_name(path)}" if path else "")
+    return Problem(_error(message, key.span, help), (*path, key.text), True, meant)
+
+
+def _expected(schema: dict[str, Any]) -> str:
+    if "x-expected" in schema:
+        return str(schema["x-expected"])
+    if "enum" in schema:
+        return listed(f"`{value}`" for value in schema["enum"] if value is not None)
+    types = schema.get("type", ())
+    nouns = [noun for name, noun in _NOUNS.items() if name in types]
+    noun = listed(nouns) if nouns else "a whole number"
+    return noun + (" that is not empty" if "minItems" in schema else "")
+
+
+def _locate(node: Node, path: Path) -> tuple[Node, Span]:
+    """The node, and the span of its key or else its first line."""
+    key = None
+    for step in path:
+        if isinstance(node, Mapping):
+            key, node = node.entries[str(step)]
+        elif isinstance(node, Sequence):
+            key, node = None, node.items[int(step)]
+    first_line = node.span._replace(end=node.span.start + len(node.span.text.partition("\n")[0]))
+    return node, key.span if key else first_line
+
+
+def _name(path: Path) -> str:
+    if not path:
+        return "the file"
+    key = next((step for step in reversed(path) if isinstance(step, str)), "")
+    return f"`{key}`" if isinstance(path[-1], str) else f"an item of `{key}`"
+
+
+def _error(message: str, span: Span, help: str = "") -> Diagnostic:
+    return Diagnostic(INVALID_SPEC, "error", message, span, help=help)
