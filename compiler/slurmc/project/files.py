@@ -55,6 +55,10 @@ class Files:
             self.sources[real] = decode(os.path.normpath(path), data)
         return self.sources[real]
 
+    def head(self, path: Path, size: int = MAX_BYTES + 1) -> bytes:
+        """A file's first bytes, undecoded, to tell what it is. Raises Unreadable."""
+        return _regular_file(self._confined(path), size)
+
     def find(self, name: str, folders: Iterable[Path]) -> Source:
         """Reads a file that the job names, from the first of `folders` that has it."""
         for path in [self.local(name)] if name.startswith("/") else [f / name for f in folders]:
@@ -82,12 +86,12 @@ class Files:
         return real
 
 
-def _regular_file(path: Path) -> bytes:
+def _regular_file(path: Path, size: int = MAX_BYTES + 1) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise Unreadable("is not a regular file")
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(size)
     except (FileNotFoundError, NotADirectoryError):
         raise NotFound("does not exist") from None
     except OSError as error:

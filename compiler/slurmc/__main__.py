@@ -1,0 +1,3 @@
+from slurmc.cli.main import main
+
+main(prog_name="slurmc")

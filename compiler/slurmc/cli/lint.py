@@ -1,0 +1,101 @@
+"""`slurmc lint`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slurmc.cli.options import Output, complete_rule, known_rule, output_options, spec_options
+from slurmc.driver.lint import lint
+from slurmc.driver.options import Options
+from slurmc.report.text import summary
+from slurmc.source.diagnostic import SEVERITIES
+
+QUIET_SECONDS = 1.0  # a shorter run shows no progress
+
+
+def _rule_ids(
+    context: click.Context, option: click.Parameter, lists: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(known_rule(id.strip()) for ids in lists for id in ids.split(","))
+
+
+@click.command("lint")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
+@output_options
+@click.option(
+    "--select",
+    metavar="RULE,...",
+    multiple=True,
+    callback=_rule_ids,
+    shell_complete=complete_rule,
+    help="Report only these rules.",
+)
+@click.option(
+    "--ignore",
+    metavar="RULE,...",
+    multiple=True,
+    callback=_rule_ids,
+    shell_complete=complete_rule,
+    help="Do not report these rules.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    help="The lowest severity that gives exit status 1. Default: warning.",
+)
+@spec_options
+@click.option(
+    "--shellcheck/--no-shellcheck",
+    default=None,
+    help="Run ShellCheck. Default: on what specs compile to, and not on scripts.",
+)
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Read nothing outside this folder.",
+)
+@click.option("--stdin-filename", metavar="PATH", help="Treat standard input as this file.")
+@click.option("-v", "--verbose", is_flag=True, help="Also say what could not be checked, and why.")
+def command(paths: tuple[str, ...], format: str, color: str, **options: Any) -> None:
+    """Find the mistakes in specs and sbatch scripts, without running them.
+
+    A PATH is a file, a folder to search, or - for standard input. The default is the current
+    folder.
+
+    \b
+    Examples:
+      slurmc lint job.sbatch --site frontier
+      slurmc lint --format github --root .
+    """
+    with _progress() as progress:
+        linted = lint(paths or (".",), Options(**options), progress)
+    Output(format, color).show(linted.diagnostics)
+    if format == "full":
+        gap = "\n" if linted.diagnostics else ""
+        click.echo(gap + summary(linted.diagnostics, linted.inputs), err=True)
+    sys.exit(linted.status)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A count on the terminal's last line, which is wiped at the end."""
+    start, shown = time.monotonic(), ""
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        if sys.stderr.isatty() and time.monotonic() - start >= QUIET_SECONDS:
+            shown = f"Checked {done} of {total} files"
+            click.echo(f"\r{shown}", nl=False, err=True)
+
+    try:
+        yield show
+    finally:
+        if shown:
+            click.echo(f"\r{' ' * len(shown)}\r", nl=False, err=True)

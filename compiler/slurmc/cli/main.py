@@ -1,0 +1,101 @@
+"""The `slurmc` command: it loads one subcommand, and turns every failure into an exit status."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any
+
+import click
+
+from slurmc import __version__
+
+COMMANDS = ("lint", "compile", "plan", "submit", "explain", "init", "schema", "sites")
+
+
+class _Slurmc(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"slurmc.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character
+        with _exit_statuses():  # --help and --version print here
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _exit_statuses():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _exit_statuses() -> Iterator[None]:
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except (KeyboardInterrupt, Exception) as error:
+        status, message = _verdict(error)
+        with suppress(OSError):
+            click.echo(message, err=True, nl=False)
+        _drop_unwritable_output()
+        sys.exit(status)
+
+
+def _verdict(error: BaseException) -> tuple[int, str]:
+    from traceback import format_exception
+
+    from slurmc.report.text import full, printable
+    from slurmc.source.diagnostic import CannotRun, InputError
+
+    match error:
+        case KeyboardInterrupt() | click.Abort():
+            return 130, "slurmc: interrupted\n"
+        case BrokenPipeError():
+            return 2, ""  # the reader has seen enough, as `head` does
+        case InputError():
+            return 1, full([error.diagnostic])
+        case CannotRun():
+            return 2, f"slurmc: {printable(str(error))}\n"
+        case OSError():
+            what = error.filename or "cannot write the output"
+            return 2, f"slurmc: {printable(f'{what}: {error.strerror or error}')}\n"
+    trace = [printable(line) for line in "".join(format_exception(error)).splitlines()]
+    versions = f"slurmc {__version__}, Python {sys.version.split()[0]}"
+    return 3, "\n".join([*trace, f"slurmc: this is a bug; please report it ({versions})\n"])
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python tries again as it exits, prints the error and changes the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
+
+
+@click.group("slurmc", cls=_Slurmc, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "-V", "--version", message="slurmc %(version)s")
+def main() -> None:
+    """Compile short YAML specs to Slurm training scripts, and lint specs and scripts.
+
+    \b
+    Examples:
+      slurmc lint job.sbatch
+      slurmc compile train.yaml -o job.sh
+
+    \b
+    Exit status: 0 clean, 1 findings, 2 could not run, 3 a bug in slurmc.
+    Completion:  eval "$(_SLURMC_COMPLETE=bash_source slurmc)"
+                 (or zsh_source, or fish_source)
+    """

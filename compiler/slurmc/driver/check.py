@@ -1,0 +1,170 @@
+"""Checks one spec or script. Each front end is imported only when its kind of input comes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from slurmc.driver.inputs import project_of
+from slurmc.driver.options import Options
+from slurmc.driver.scenarios import merge
+from slurmc.driver.suppressions import Suppression, Suppressions
+from slurmc.facts.job import JobFacts
+from slurmc.ir.job import Job
+from slurmc.project.files import Files
+from slurmc.project.settings_file import Project
+from slurmc.rules import RULES
+from slurmc.rules.rule import Context
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, Diagnostic, InputError
+from slurmc.source.span import Source, Span
+
+INTERNAL_ERROR = "internal-error"
+NOT_CHECKED = "not-checked"
+SHELLCHECK = "shellcheck"
+
+
+class Checked(NamedTuple):
+    job: Job | None  # None for a script, a parent spec, or a spec that cannot be lowered
+    scenarios: tuple[JobFacts, ...]
+    script: str | None  # what a spec compiles to, if it has no error
+    diagnostics: tuple[Diagnostic, ...]
+    files: Files
+    used: frozenset[Suppression]
+    idle: frozenset[Suppression]  # their rule ran, and they silenced nothing
+
+
+def check_spec(source: Source, options: Options) -> Checked:
+    return Check(source, options, project_of(Path(source.name).parent, options)).spec()
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """By place, and once each: several specs may inherit one mistake."""
+    unique = {(d.span.source.name, d.span.start, d.rule, d.message): d for d in diagnostics}
+    return tuple(unique[key] for key in sorted(unique))
+
+
+def internal_error(culprit: str, span: Span, error: Exception) -> Diagnostic:
+    from traceback import extract_tb
+
+    frames = extract_tb(error.__traceback__)[-3:]
+    trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    message = f"{culprit} crashed on this file: {error!r} at {trail}"
+    help = "this is a bug in slurmc; please report it, with the file"
+    return Diagnostic(INTERNAL_ERROR, "error", message, span, help=help)
+
+
+class Check:
+    """The check of one input: it collects findings, less those that the user has turned off."""
+
+    def __init__(self, source: Source, options: Options, project: Project) -> None:
+        self.source = source
+        self.options = options
+        self.settings = project.settings
+        self.files = Files(options.root, self.settings.paths)
+        self.found = list(project.errors)
+        self.suppressions = Suppressions(())
+        self.shellchecked = False
+
+    def spec(self) -> Checked:
+        from slurmc.analysis.spec import analyse_spec
+        from slurmc.spec.load import load_spec
+        from slurmc.spec.overrides import Overrides
+
+        overrides = Overrides(self.options.sets, self.options.params, self.options.site)
+        job, cluster, problems = load_spec(self.source, self.files, self.settings, overrides)
+        # No script can be written past one of the front end's errors, so none can be turned off.
+        self.found += [problem for problem in problems if problem.severity == "error"]
+        findings = [problem for problem in problems if problem.severity != "error"]
+        scenarios: tuple[JobFacts, ...] = ()
+        if job:
+            try:
+                scenarios, total = analyse_spec(job, cluster, self.files, self.settings)
+            except InputError as error:
+                self.found.append(error.diagnostic)
+            else:
+                findings += _sampled(len(scenarios), total, job.span)
+        self._judge(scenarios, job, findings)
+        script = self._compile(job) if job and not self._has_errors() else None
+        return self._result(job, scenarios, None if self._has_errors() else script)
+
+    def script(self) -> Checked:
+        from slurmc.analysis.script import analyse_script
+
+        cluster = None
+        if site := self.options.site or self.settings.site:
+            from slurmc.spec.sites import load_cluster
+
+            cluster = load_cluster(site, self.files)
+        facts, problems = analyse_script(self.source, cluster, self.files, self.settings)
+        self._judge((facts,), None, problems)
+        if self.options.shellcheck and self._selects(SHELLCHECK):
+            from slurmc.shellcheck import check_script
+
+            self.shellchecked = True
+            self._report(check_script(self.source))
+        return self._result(None, (facts,), None)
+
+    def _judge(
+        self, scenarios: Sequence[JobFacts], spec: Job | None, findings: Iterable[Diagnostic]
+    ) -> None:
+        by_scenario = {facts.scenario: self._run_rules(facts, spec) for facts in scenarios}
+        self.suppressions = Suppressions({self.source, *self.files.sources.values()})
+        self.found += self.suppressions.errors
+        self._report([*findings, *merge(by_scenario)])
+        if self.options.verbose:
+            gaps = dict.fromkeys(gap for facts in scenarios for gap in facts.unchecked)
+            self._report(Diagnostic(NOT_CHECKED, "note", gap.reason, gap.span) for gap in gaps)
+
+    def _run_rules(self, facts: JobFacts, spec: Job | None) -> list[Diagnostic]:
+        context = Context(facts, spec, self.settings)
+        findings: list[Diagnostic] = []
+        for rule in RULES:
+            try:
+                findings += rule.run(context) if self._selects(rule.id) else ()
+            except Exception as error:  # the other rules still have something to say
+                self.found.append(internal_error(f"the rule `{rule.id}`", facts.span, error))
+        return findings
+
+    def _compile(self, job: Job) -> str:
+        from slurmc.backend.emit import emit
+
+        script = emit(job)
+        if self.options.shellcheck is not False and self._selects(SHELLCHECK):
+            from slurmc.shellcheck import check_generated
+
+            self.shellchecked = True
+            self._report(check_generated(script.text, script.origins))
+        return script.text
+
+    def _selects(self, rule_id: str) -> bool:
+        return self.options.selects(rule_id, self.settings)
+
+    def _report(self, findings: Iterable[Diagnostic]) -> None:
+        self.found += [
+            finding
+            for finding in findings
+            if finding.rule == INTERNAL_ERROR
+            or (self._selects(finding.rule) and not self.suppressions.silence(finding))
+        ]
+
+    def _has_errors(self) -> bool:
+        return any(diagnostic.severity == "error" for diagnostic in self.found)
+
+    def _result(
+        self, job: Job | None, scenarios: tuple[JobFacts, ...], script: str | None
+    ) -> Checked:
+        ran = {SHELLCHECK: self.shellchecked, NOT_CHECKED: self.options.verbose}
+        used = frozenset(self.suppressions.used)
+        idle = frozenset(
+            comment
+            for comment in self.suppressions.by_place.values()
+            if scenarios and self._selects(comment.rule) and ran.get(comment.rule, True)
+        )
+        return Checked(job, scenarios, script, in_order(self.found), self.files, used, idle - used)
+
+
+def _sampled(checked: int, total: int, span: Span) -> list[Diagnostic]:
+    message = f"only a sample of {checked} of this spec's {total:,} scenarios was checked"
+    help = "check another with `--param NAME=VALUE`"
+    return [Diagnostic(LIMIT_EXCEEDED, "note", message, span, help=help)] if total > checked else []

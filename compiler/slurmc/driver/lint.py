@@ -1,0 +1,115 @@
+"""Lints files and folders."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from slurmc.driver.check import INTERNAL_ERROR, NOT_CHECKED, Check, in_order, internal_error
+from slurmc.driver.inputs import STDIN, project_of, read_spec_or_script
+from slurmc.driver.options import Options
+from slurmc.driver.suppressions import UNUSED_SUPPRESSION, Suppression
+from slurmc.project.discovery import find_inputs, is_excluded
+from slurmc.project.settings_file import NAME, Project
+from slurmc.source.diagnostic import SEVERITIES, CannotRun, Diagnostic, InputError, Severity
+from slurmc.source.span import Source
+
+
+class Linted(NamedTuple):
+    diagnostics: tuple[Diagnostic, ...]
+    inputs: int
+    status: int
+
+
+class _Outcome(NamedTuple):
+    """All that is kept of one input, so that memory does not grow with a folder."""
+
+    project: Project
+    diagnostics: tuple[Diagnostic, ...]
+    used: frozenset[Suppression] = frozenset()
+    idle: frozenset[Suppression] = frozenset()
+
+
+def exit_status(diagnostics: Iterable[Diagnostic], fail_on: Severity) -> int:
+    failing = SEVERITIES[SEVERITIES.index(fail_on) :]
+    rules = {d.rule for d in diagnostics if d.severity in failing} - {NOT_CHECKED}
+    return 3 if INTERNAL_ERROR in rules else 1 if rules else 0
+
+
+def lint(
+    paths: Sequence[str],
+    options: Options,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Linted:
+    """Each path is a file, a folder or `-`. Raises CannotRun."""
+    run = _Run(options)
+    folders = [path for path in paths if path != STDIN and Path(path).is_dir()]
+    named = [
+        os.path.normpath(path) if path != STDIN else path for path in paths if path not in folders
+    ]
+    inputs = list(dict.fromkeys([*named, *(p for folder in folders for p in run.find(folder))]))
+    # A folder's settings may be at fault even if nothing else is found in it.
+    outcomes = [_Outcome(p, p.errors) for p in map(run.project, map(Path, folders))]
+    for done, outcome in enumerate(run.check_all(inputs, bool(folders)), 1):
+        outcomes.append(outcome)
+        progress(done, len(inputs))
+
+    used = {comment for outcome in outcomes for comment in outcome.used}
+    diagnostics, status = [], 0
+    for (settings, _), found, _, idle in outcomes:
+        if options.selects(UNUSED_SUPPRESSION, settings):
+            found += tuple(comment.unused() for comment in idle - used)
+        diagnostics += found
+        status = max(status, exit_status(found, options.fail_on or settings.fail_on or "warning"))
+    return Linted(in_order(diagnostics), len(inputs), status)
+
+
+class _Run:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.project = cache(lambda folder: project_of(folder, options))
+
+    def find(self, folder: str) -> Iterator[str]:
+        root = self.options.root
+        if root and not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+            raise CannotRun(f"{folder} is outside --root")
+        # The outer settings come first, so that they can exclude a project inside theirs.
+        outer = self.project(Path(folder)).settings
+        for path in find_inputs(Path(folder), root):
+            if not (is_excluded(path, outer) or is_excluded(path, self.project(path.parent)[0])):
+                yield os.path.normpath(path)
+
+    def check_all(self, paths: list[str], whole_folder: bool) -> Iterator[_Outcome]:
+        def check(path: str) -> _Outcome:
+            return self._check(path, whole_folder)
+
+        if len(paths) < 2 or self.options.shellcheck is False:
+            yield from map(check, paths)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        # Threads are enough: the time goes to ShellCheck's processes.
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(check, paths)
+
+    def _check(self, path: str, whole_folder: bool) -> _Outcome:
+        name = self.options.stdin_filename or "<stdin>" if path == STDIN else path
+        project = self.project(Path(name).parent)
+        try:
+            source, is_spec = read_spec_or_script(path, self.options)
+            if Path(name).name == NAME:
+                return _Outcome(project, project.errors)
+            check = Check(source, self.options, project)
+            checked = check.spec() if is_spec else check.script()
+        except InputError as error:
+            return _Outcome(project, (*project.errors, error.diagnostic))
+        except (CannotRun, OSError):
+            raise
+        except Exception as error:  # the other inputs are still checked
+            return _Outcome(project, (internal_error("slurmc", Source(name, "").whole(), error),))
+        # A comment in a parent or a config may be there for a job that was not asked for.
+        idle = (c for c in checked.idle if whole_folder or c.span.source.name == source.name)
+        return _Outcome(project, checked.diagnostics, checked.used, frozenset(idle))

@@ -1,0 +1,32 @@
+"""What a run was asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from slurmc.project.settings import Settings
+from slurmc.source.diagnostic import Severity
+
+
+class Options(NamedTuple):
+    sets: tuple[str, ...] = ()
+    params: Mapping[str, str] = MappingProxyType({})
+    site: str | None = None
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    fail_on: Severity | None = None
+    root: Path | None = None  # nothing outside it is read
+    shellcheck: bool | None = None  # by default for specs, and not for scripts
+    verbose: bool = False  # also report what was not checked
+    stdin_filename: str | None = None
+
+    def selects(self, rule_id: str, settings: Settings) -> bool:
+        """`--select` replaces the settings' choice, and `--ignore` adds to it."""
+        if rule_id in self.ignore:
+            return False
+        if self.select:
+            return rule_id in self.select
+        return rule_id not in settings.ignore and rule_id in (settings.select or (rule_id,))

@@ -1,0 +1,75 @@
+"""`# slurmc: ignore[rule-id] reason` comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from slurmc.project.settings_file import rule_hint
+from slurmc.rules.page import page_ids
+from slurmc.source.diagnostic import Diagnostic
+from slurmc.source.span import Source, Span
+
+INVALID_SUPPRESSION = "invalid-suppression"
+UNUSED_SUPPRESSION = "unused-suppression"
+
+_COMMENT = r"(?<!\S)#[ \t]*slurmc:[ \t]*ignore\b(?:\[([^\]\n]{0,500})\])?"
+
+
+class Suppression(NamedTuple):
+    rule: str
+    span: Span
+
+    def unused(self) -> Diagnostic:
+        message = f"this comment silences no `{self.rule}` finding"
+        help = "remove it, or move it to the finding's line or the line above"
+        return Diagnostic(UNUSED_SUPPRESSION, "note", message, self.span, help=help)
+
+
+class Suppressions:
+    """The comments in an input and in the files that it names."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.errors: list[Diagnostic] = []
+        self.by_place: dict[tuple[str, str, int], Suppression] = {}
+        self.used: set[Suppression] = set()
+        for source in sources:
+            if "slurmc:" in source.text:
+                for comment in re.finditer(_COMMENT, source.text):
+                    self._add(source, comment)
+
+    def silence(self, diagnostic: Diagnostic) -> bool:
+        """Any end of a mismatch will do, since one may be in JSON, which has no comments."""
+        for span in (diagnostic.span, *(label.span for label in diagnostic.related)):
+            for line in _lines_for_comment(span) if self.by_place else ():
+                if found := self.by_place.get((diagnostic.rule, span.source.name, line)):
+                    self.used.add(found)
+                    return True
+        return False
+
+    def _add(self, source: Source, comment: re.Match[str]) -> None:
+        ids = list(re.finditer(r"[^\s,]+", comment[1] or ""))
+        if not ids:
+            help = "write `# slurmc: ignore[rule-id] reason`"
+            self._refuse("this comment names no rule", source.span(*comment.span()), help)
+        for id in ids:
+            span = source.span(comment.start(1) + id.start(), comment.start(1) + id.end())
+            if id[0] in page_ids():
+                self.by_place[id[0], source.name, span.line] = Suppression(id[0], span)
+            else:
+                # Looking for the nearest id is slow, and a file may hold any number of these.
+                hint = rule_hint(id[0], page_ids() if len(self.errors) < 20 else ())
+                self._refuse(f"there is no rule `{id[0]}`", span, hint)
+
+    def _refuse(self, message: str, span: Span, help: str) -> None:
+        self.errors.append(Diagnostic(INVALID_SUPPRESSION, "error", message, span, help=help))
+
+
+def _lines_for_comment(span: Span) -> Iterator[int]:
+    """Its line and the one above; or above the whole command, which a comment would cut short."""
+    yield span.line
+    for line in range(span.line - 1, 0, -1):
+        yield line
+        if not span.source.line_span(line).text.endswith("\\"):
+            return

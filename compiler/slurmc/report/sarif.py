@@ -1,0 +1,62 @@
+"""SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from slurmc import __version__
+from slurmc.source.diagnostic import Diagnostic
+from slurmc.source.span import Span
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+
+
+def as_sarif(diagnostics: Sequence[Diagnostic], pages: Mapping[str, str]) -> str:
+    """`pages` has the Markdown of the rules to describe, with a summary on the first line."""
+    rules = [
+        {
+            "id": id,
+            "shortDescription": {"text": page.partition("\n")[0]},
+            "help": {"text": page, "markdown": page},
+        }
+        for id, page in pages.items()
+    ]
+    run = {
+        "tool": {"driver": {"name": "slurmc", "version": __version__, "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(_result, diagnostics)),
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(diagnostic: Diagnostic) -> dict[str, object]:
+    help = f"\nhelp: {diagnostic.help}" if diagnostic.help else ""
+    return {
+        "ruleId": diagnostic.rule,
+        "level": diagnostic.severity,
+        "message": {"text": diagnostic.message + help},
+        "locations": [_location(diagnostic.span)],
+        "relatedLocations": [
+            {"id": id, **_location(span), "message": {"text": message}}
+            for id, (span, message) in enumerate(diagnostic.related, 1)
+        ],
+    }
+
+
+def _location(span: Span) -> dict[str, object]:
+    path = Path(span.source.name)
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    end_line, end_column = span.source.position(span.end)
+    region = {
+        "startLine": span.line,
+        "startColumn": span.column,
+        "endLine": end_line,
+        "endColumn": end_column,
+    }
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

@@ -1,0 +1,102 @@
+"""Diagnostics for a person: `full`, with excerpts, and `concise`, one to a line."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+from unicodedata import combining, east_asian_width
+
+from slurmc.source.diagnostic import SEVERITIES, Diagnostic, counted, listed
+from slurmc.source.span import Span
+
+_STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "bold": "1"}
+_MAX_COLUMNS = 160
+
+
+class _Mark(NamedTuple):
+    span: Span
+    label: str
+    character: str
+    style: str
+
+
+def printable(text: str) -> str:
+    """With control and invisible characters spelt out, so that input cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def concise(diagnostics: Sequence[Diagnostic], colour: bool = False) -> str:
+    return "".join(f"{_place(d.span)}: {_headline(d, colour)}\n" for d in diagnostics)
+
+
+def full(diagnostics: Sequence[Diagnostic], colour: bool = False) -> str:
+    return "\n".join("".join(f"{line}\n" for line in _block(d, colour)) for d in diagnostics)
+
+
+def summary(diagnostics: Sequence[Diagnostic], inputs: int) -> str:
+    counts = Counter(diagnostic.severity for diagnostic in diagnostics)
+    found = [
+        counted(counts[severity], severity) for severity in SEVERITIES[::-1] if counts[severity]
+    ]
+    return f"Checked {counted(inputs, 'file')}: {listed(found or ['no findings'], 'and')}."
+
+
+def _paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour else text
+
+
+def _place(span: Span) -> str:
+    return f"{printable(span.source.name)}:{span.line}:{span.column}"
+
+
+def _headline(diagnostic: Diagnostic, colour: bool) -> str:
+    kind = _paint(f"{diagnostic.severity}[{diagnostic.rule}]", diagnostic.severity, colour)
+    return kind + _paint(f": {printable(diagnostic.message)}", "bold", colour)
+
+
+def _block(diagnostic: Diagnostic, colour: bool) -> Iterator[str]:
+    marks = [_Mark(diagnostic.span, diagnostic.label, "^", diagnostic.severity)]
+    marks += [_Mark(span, message, "-", "margin") for span, message in diagnostic.related]
+    width = max(len(str(mark.span.line)) for mark in marks)
+
+    def margin(sign: str, line: int | str = "") -> str:
+        return _paint(f"{line:>{width}}{sign}", "margin", colour)
+
+    yield _headline(diagnostic, colour)
+    for name in dict.fromkeys(mark.span.source.name for mark in marks):
+        here = [mark for mark in marks if mark.span.source.name == name]
+        yield f"{margin('-->')} {_place(here[0].span)}"
+        here = sorted((m for m in here if m.span.source.text), key=lambda mark: mark.span.start)
+        for line, on_line in groupby(here, key=lambda mark: mark.span.line):
+            shown = None
+            for mark in on_line:
+                before, marked, after = _excerpt(mark.span)
+                if shown != (shown := before + marked + after):
+                    yield f"{margin(' |', line)} {shown}".rstrip()
+                underline = f"{mark.character * max(_width(marked), 1)} {printable(mark.label)}"
+                painted = _paint(underline.rstrip(), mark.style, colour)
+                yield f"{margin(' |')} {' ' * _width(before)}{painted}"
+    if diagnostic.help:
+        yield f"{margin(' =')} {_paint('help', 'bold', colour)}: {printable(diagnostic.help)}"
+
+
+def _excerpt(span: Span) -> list[str]:
+    """A span's first line, as what is before, in and after the span. A long line is cut."""
+    source, start, end = span.source.line_span(span.line)
+    left = start if min(span.start + 40, end) - start <= _MAX_COLUMNS else span.start - 40
+    right = min(end, left + _MAX_COLUMNS)
+    first, last = min(span.start, right), min(span.end, right)
+    pieces = (
+        "..." * (left > start) + source.text[left:first],
+        source.text[first:last],
+        source.text[last:right] + "..." * (right < end),
+    )
+    return [printable(piece.replace("\t", "    ")) for piece in pieces]
+
+
+def _width(text: str) -> int:
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
