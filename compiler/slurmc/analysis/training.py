@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+from slurmc.analysis.configs import Configs
+from slurmc.analysis.flags import program_flags
+from slurmc.analysis.launchers import read_launch
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.job import Unchecked
 from slurmc.facts.process import Process
@@ -13,4 +16,10 @@ from slurmc.project.settings import Settings
 def read_trainings(
     processes: Iterable[Process], allocation: Allocation, files: Files, settings: Settings
 ) -> tuple[tuple[Training, ...], tuple[Unchecked, ...]]:
-    return (), ()
+    trainings, unchecked = [], []
+    for process in processes:
+        configs = Configs(process, files)
+        if launch := read_launch(process, allocation, configs):
+            trainings.append(Training(launch, program_flags(launch.program[1:])))
+        unchecked += configs.unchecked
+    return tuple(trainings), tuple(unchecked)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from slurmc.facts.fact import Fact, Setting
+from slurmc.facts.fact import ABSENT, Fact, Setting
+from slurmc.facts.options import Options
 from slurmc.facts.process import Process
 from slurmc.facts.value import Value
 
@@ -12,16 +13,32 @@ from slurmc.facts.value import Value
 LauncherName = Literal["torchrun", "accelerate", "deepspeed", "direct"]
 
 
+class Accelerate(NamedTuple):
+    """What only `accelerate launch` has."""
+
+    config: Options | None  # None with no --config_file: the user's default may be read
+    processes: Setting[int]  # over all machines
+    mode: Fact[str]  # a `distributed_type`
+    deepspeed_launcher: Fact[str]  # absent unless the mode is DEEPSPEED
+
+
 class Launch(NamedTuple):
-    """What the launcher believes, which `process.placement` may contradict."""
+    """What the launcher believes, which `process.placement` may contradict.
+
+    A default's span is the launcher's name.
+    """
 
     process: Process
     launcher: LauncherName
     program: tuple[Value, ...]  # the script or module, and its arguments
     nodes: Setting[int]
     workers_per_node: Fact[int]
-    world_size: Fact[int]
+    world_size: Fact[int]  # unknown if the launcher and the placement disagree
     rendezvous: Setting[str]  # "static", "c10d", ...
     node_rank: Setting[Value]
     address: Setting[Value]  # without the port
     port: Setting[Value]
+    flags: Options = Options()  # the launcher's own
+    gpus: Fact[int] = ABSENT  # what the process can use on each of its nodes
+    fans_out: bool = False  # it reaches the other nodes by itself, as over ssh
+    accelerate: Accelerate | None = None

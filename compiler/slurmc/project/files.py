@@ -23,6 +23,10 @@ class NotFound(Unreadable):
     pass
 
 
+class NotRegular(Unreadable):
+    pass
+
+
 def decode(name: str, data: bytes) -> Source:
     """Raises InputError for a file that is too large or is not text."""
     if len(data) > MAX_BYTES:
@@ -89,7 +93,7 @@ class Files:
 def _regular_file(path: Path, size: int = MAX_BYTES + 1) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
-            raise Unreadable("is not a regular file")
+            raise NotRegular("is not a regular file")
         with path.open("rb") as file:
             return file.read(size)
     except (FileNotFoundError, NotADirectoryError):

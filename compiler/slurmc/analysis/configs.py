@@ -1,0 +1,115 @@
+"""Reads the config files that a process names, on disk or written by the job."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from typing import Literal
+
+from slurmc.facts.config import ConfigFault
+from slurmc.facts.job import Unchecked
+from slurmc.facts.options import Option, Options
+from slurmc.facts.process import Process
+from slurmc.facts.value import UNKNOWN_MARK, Gap, Part, Piece, Value
+from slurmc.project.files import Files, NotFound, NotRegular, Unreadable
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, SYNTAX_ERROR, InputError
+from slurmc.source.span import Source, Span
+from slurmc.source.tree import Mapping, Node, Scalar, Sequence
+
+Syntax = Literal["json", "hjson", "yaml", "toml"]
+
+
+class Configs:
+    """One process's files. What cannot be read has unknown keys, and the reason is kept."""
+
+    def __init__(self, process: Process, files: Files) -> None:
+        self._process = process
+        self._files = files
+        self.faults: list[ConfigFault] = []
+        self.unchecked: list[Unchecked] = []
+
+    def read(self, path: Value, syntax: Syntax, reader: str, *, needed: bool = False) -> Options:
+        """A `needed` file is missed if its path is relative, since it belongs to the project."""
+        written = self._written(path)
+        unknown = {p.span: p for p in written.parts if not isinstance(p, Piece)} if written else {}
+        try:
+            tree = _parse(written.as_source() if written else self._on_disk(path), syntax)
+            if not isinstance(tree, Mapping):
+                help = "write it as keys with values"
+                raise InputError("the file holds no keys", tree.span, help, rule=SYNTAX_ERROR)
+            return Options(dict(_flattened(tree, "", unknown)))
+        except NotRegular as error:
+            cause = InputError(f"it {error}", path.origin, "name a file").diagnostic
+            self.faults.append(ConfigFault("malformed", path.shown, path.origin, reader, cause))
+        except Unreadable as error:
+            if needed and isinstance(error, NotFound) and not path.prefix.startswith("/"):
+                self.faults.append(ConfigFault("missing", path.shown, path.origin, reader))
+            else:
+                self.unchecked.append(Unchecked(path.span, f"`{path.shown}` {error}"))
+        except InputError as error:
+            if unknown:
+                self.unchecked.append(
+                    Unchecked(path.span, f"only the job can fill in `{path.shown}`")
+                )
+            else:
+                fault = ConfigFault("malformed", path.shown, path.origin, reader, error.diagnostic)
+                self.faults.append(fault)
+        return Options(hidden=f"`{path.shown}` was not read")
+
+    def text(self, path: Value) -> str:
+        """The text of a file that is only searched, or nothing."""
+        try:
+            written = self._written(path)
+            return written.shown if written else self._on_disk(path).text
+        except (Unreadable, InputError):
+            return ""
+
+    def _written(self, path: Value) -> Value | None:
+        wanted = posixpath.normpath(path.shown)
+        files = self._process.written
+        return next((files[name] for name in files if posixpath.normpath(name) == wanted), None)
+
+    def _on_disk(self, path: Value) -> Source:
+        if not path.text:
+            raise Unreadable("is a path that only the job knows")
+        return self._files.find(path.text, self._process.folders)
+
+
+def _parse(source: Source, syntax: Syntax) -> Node:
+    if syntax == "toml":
+        from slurmc.source.toml import parse_toml
+
+        return parse_toml(source)
+    if syntax != "yaml":
+        from slurmc.source.json import parse_json
+
+        return parse_json(source, relaxed=syntax == "hjson")
+    from slurmc.source.yaml import parse_yaml
+
+    try:
+        return parse_yaml(source)
+    except InputError as error:
+        if error.__context__ or error.diagnostic.rule == LIMIT_EXCEEDED:
+            raise
+        # The parser took it, so other loaders may: they allow tags and repeated keys.
+        raise Unreadable(f"is not read, because {error}") from None
+
+
+def _flattened(
+    block: Mapping, prefix: str, unknown: dict[Span, Part]
+) -> Iterator[tuple[str, Option]]:
+    for name, (key, node) in block.entries.items():
+        items = node.items if isinstance(node, Sequence) else (node,)
+        values = (_value(i, unknown) for i in items if isinstance(i, Scalar) and not i.is_null)
+        if UNKNOWN_MARK not in name:
+            yield prefix + name, Option(key.span, tuple(values), "file")
+        if isinstance(node, Mapping):
+            yield from _flattened(node, f"{prefix}{name}.", unknown)
+
+
+def _value(scalar: Scalar, unknown: dict[Span, Part]) -> Value:
+    if UNKNOWN_MARK not in scalar.text:
+        return Value.of(scalar.text, scalar.span)
+    gap = Gap(scalar.span.text, "only the job knows this value", scalar.span)
+    whole = scalar.text == UNKNOWN_MARK
+    return Value((unknown.get(scalar.span, gap) if whole else gap,), scalar.span)

@@ -1,0 +1,117 @@
+"""What the launcher readers share."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, TypeVar
+
+from slurmc.analysis.configs import Configs
+from slurmc.facts.allocation import Allocation
+from slurmc.facts.fact import ABSENT, Fact, Known, Unknown, known
+from slurmc.facts.options import convert, count, whole_number
+from slurmc.facts.process import Process
+from slurmc.facts.value import Piece, Value
+from slurmc.source.span import Span
+
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    """One use of a launcher."""
+
+    process: Process
+    name: Span
+    arguments: tuple[Value, ...]
+    gpus: Fact[int]
+    configs: Configs
+
+    def default(self, value: T) -> Known[T]:
+        return Known(value, self.name, "default")
+
+    def default_word(self, text: str) -> Known[Value]:
+        return self.default(Value.of(text, self.name))
+
+    def one_per_gpu(self) -> Fact[int]:
+        return self.gpus if isinstance(self.gpus, Known) else Unknown("the GPU count is not known")
+
+
+def base_name(word: Value) -> str:
+    return word.shown.rpartition("/")[2]
+
+
+def python_target(words: tuple[Value, ...]) -> tuple[Value, ...] | None:
+    """The script or module that Python runs, with its arguments. None if this is not Python."""
+    start = next((i for i, word in enumerate(words) if _is_python(word)), None)
+    # A wrapper script that cannot be read is taken to run the rest of its command line.
+    if start is None or (start and not base_name(words[0]).endswith(".sh")):
+        return None
+    at = start + 1
+    while at < len(words) and (option := words[at].prefix).startswith("-"):
+        if option == "-" or re.fullmatch("-[A-Za-z]*c", option):
+            return ()
+        if re.fullmatch("-[A-Za-z]*m", option):
+            return words[at + 1 :]
+        at += 2 if option in ("-W", "-X") else 1
+    return words[at:]
+
+
+def _is_python(word: Value) -> bool:
+    return bool(re.fullmatch(r"python[0-9.]*|\$\{\w*PYTHON\w*\}", base_name(word)))
+
+
+def usable_gpus(process: Process, allocation: Allocation) -> Fact[int]:
+    """The GPUs that a process can use on each of its nodes."""
+    options = process.placement.options
+    gpus = allocation.gpus_per_node
+    if own := options.get("gpus-per-node") or options.get("gres"):
+        gpus = convert(Known(own, own.origin), lambda text: whole_number(text.rpartition(":")[2]))
+    elif options.keys() & {"gpus", "gpus-per-task", "ntasks-per-gpu", "het-group"}:
+        return Unknown("srun chooses the step's GPUs")
+    mask = process.env.values.get("CUDA_VISIBLE_DEVICES")
+    if mask is None:
+        return gpus
+    listed = convert(Known(mask, mask.origin), count_devices)
+    if process.placement.srun and known(listed) != known(gpus):
+        return Unknown("srun may replace CUDA_VISIBLE_DEVICES")
+    return gpus if count(gpus) and (known(listed) or 0) >= (known(gpus) or 0) else listed
+
+
+def count_devices(text: str) -> int:
+    if not re.fullmatch("[0-9]+(,[0-9]+)*", text):
+        raise ValueError(text)
+    return text.count(",") + 1
+
+
+def world_size(process: Process, nodes: Fact[int], workers: Fact[int], fans_out: bool) -> Fact[int]:
+    """Unknown where the launcher is started wrongly, since that is then the one fault."""
+    placement = process.placement
+    if (known(placement.tasks_per_node) or 1) > 1:
+        return Unknown("several launchers run on each node")
+    machines, each = count(nodes), count(workers)
+    if not machines or not each:
+        return Unknown("the launcher's node or worker count is not known")
+    if known(placement.nodes) not in (None, 1 if fans_out else machines.value):
+        return Unknown("the launcher is not started once on each of its nodes")
+    span = machines.span if machines.value > 1 else each.span
+    return Known(machines.value * each.value, span)
+
+
+def split_endpoint(endpoint: Fact[Value]) -> tuple[Fact[Value], Fact[Value]]:
+    """The host and the port of `HOST[:PORT]`."""
+    if not isinstance(endpoint, Known):
+        return endpoint, endpoint
+    host, port = _split_at_last_colon(endpoint.value)
+    if port is None:
+        is_whole = endpoint.value.text is not None or endpoint.value.symbols
+        return endpoint, ABSENT if is_whole else Unknown("the endpoint is not known")
+    return Known(host, host.origin, endpoint.origin), Known(port, port.origin, endpoint.origin)
+
+
+def _split_at_last_colon(value: Value) -> tuple[Value, Value | None]:
+    for index, part in reversed(list(enumerate(value.parts))):
+        if isinstance(part, Piece) and ":" in part.text:
+            before = part.text.rpartition(":")[0]
+            host = value.parts[:index] + ((Piece(before, part.span),) if before else ())
+            port = Value(value.parts[index:], value.span).after(len(before) + 1)
+            return Value(host, value.span), port
+    return value, None

@@ -1,0 +1,129 @@
+"""Reads JSON into a positioned tree. The standard parser gives no positions for values."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import lru_cache
+
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, SYNTAX_ERROR, InputError, Label
+from slurmc.source.span import Source, Span
+from slurmc.source.tree import MAX_DEPTH, MAX_NODES, Entry, Mapping, Node, Scalar, Sequence
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_LITERAL = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity"
+_SPACE = r"[ \t\r\n]*"
+_SPACE_AND_COMMENTS = r"(?:[ \t\r\n]+|(?:#|//)[^\n]*|/\*(?s:.*?)\*/)*"
+
+
+@lru_cache(maxsize=64)
+def parse_json(source: Source, relaxed: bool = False) -> Node:
+    """Raises InputError.
+
+    With `relaxed` it reads Hjson as DeepSpeed does: comments are allowed, commas and quotes are
+    optional, and a key may not be repeated.
+    """
+    parser = _Parser(source, relaxed)
+    root = parser.value(1)
+    if parser.peek():
+        raise parser.expected("the end of the file")
+    return root
+
+
+class _Parser:
+    def __init__(self, source: Source, relaxed: bool) -> None:
+        self.source = source
+        self.relaxed = relaxed
+        self.at = self.nodes = 0
+
+    def take(self, pattern: str) -> str:
+        found = re.compile(pattern).match(self.source.text, self.at)
+        if found:
+            self.at = found.end()
+        return found[0] if found else ""
+
+    def peek(self) -> str:
+        self.take(_SPACE_AND_COMMENTS if self.relaxed else _SPACE)
+        return self.source.text[self.at : self.at + 1]
+
+    def since(self, start: int) -> Span:
+        return self.source.span(start, self.at)
+
+    def value(self, depth: int) -> Node:
+        first, start = self.peek(), self.at
+        self.nodes += 1
+        if depth > MAX_DEPTH or self.nodes > MAX_NODES:
+            message = f"the JSON has more than {MAX_DEPTH} levels or {MAX_NODES:,} values"
+            raise InputError(message, self.source.span(start, start + 1), rule=LIMIT_EXCEEDED)
+        if self.take(r"\{"):
+            entries: dict[str, Entry] = {}
+            while self.has_more("}", bool(entries)):
+                key = self.key(entries)
+                entries[key.text] = Entry(key, self.value(depth + 1))
+            return Mapping(entries, self.since(start))
+        if self.take(r"\["):
+            items: list[Node] = []
+            while self.has_more("]", bool(items)):
+                items.append(self.value(depth + 1))
+            return Sequence(tuple(items), self.since(start))
+        if first == '"':
+            return self.string()
+        if text := self.take(f"(?:{_LITERAL})(?![\\w.])"):
+            return Scalar(text, self.since(start))
+        if self.relaxed and (text := self.take(r"'[^'\n]*'|[^\]},:\n][^\n]*")):
+            return Scalar(text.strip().strip("'"), self.since(start), "'")
+        raise self.expected("a value")
+
+    def has_more(self, closer: str, after_item: bool) -> bool:
+        if after_item and self.peek() != closer:
+            comma = self.source.span(self.at, self.at + 1)
+            if not self.take(",") and not self.relaxed:
+                raise self.expected(f"`,` or `{closer}`")
+            if self.peek() == closer and not self.relaxed:
+                raise _error(f"JSON does not allow a comma before `{closer}`", comma, "remove it")
+        if not self.peek():
+            raise self.expected(f"`{closer}`")
+        return not self.take(re.escape(closer))
+
+    def key(self, earlier: dict[str, Entry]) -> Scalar:
+        start = self.at
+        if self.peek() == '"':
+            key = self.string()
+        elif self.relaxed and (text := self.take(r"[^\s{}\[\],:]+")):
+            key = Scalar(text.strip("'"), self.since(start))
+        else:
+            raise self.expected("a key in double quotes")
+        if self.relaxed and key.text in earlier:
+            first = Label(earlier[key.text].key.span, "first given here")
+            message = f"the key `{key.text}` is given twice"
+            raise InputError(message, key.span, "keep one", rule=SYNTAX_ERROR, related=(first,))
+        if self.peek() != ":":
+            raise self.expected("`:`")
+        self.at += 1
+        return key
+
+    def string(self) -> Scalar:
+        start = self.at
+        try:
+            text = json.loads(self.take(_STRING))
+        except ValueError:
+            span = self.source.span(start, max(self.at, start + 1))
+            help = "close it on the same line, and write a backslash as `\\\\`"
+            raise _error("this string is not valid JSON", span, help) from None
+        return Scalar(text.encode(errors="replace").decode(), self.since(start), '"')
+
+    def expected(self, what: str) -> InputError:
+        text = self.source.text
+        at = min(self.at, max(len(text.rstrip()) - 1, 0))
+        span = self.source.span(at, min(at + 1, len(text)))
+        if self.at >= len(text):
+            return _error(f"the JSON ends where {what} should be", span, "complete it")
+        if text.startswith(("#", "//", "/*"), at):
+            return _error("JSON does not allow comments", span, "remove it")
+        if text.startswith(("True", "False", "None"), at):
+            return _error("this is Python's spelling", span, "write `true`, `false` or `null`")
+        return _error(f"JSON needs {what} here", span, "check the commas, quotes and brackets")
+
+
+def _error(message: str, span: Span, help: str) -> InputError:
+    return InputError(message, span, help, rule=SYNTAX_ERROR)
