@@ -95,6 +95,14 @@ class Assembled(Source):
         first = self._origin(start)
         return first.through(self._origin(end - 1)) if end > start else first
 
+    def pieces(self, start: int, end: int) -> list[tuple[str, Span]]:
+        """The text from `start` up to `end`, cut wherever it comes from another place."""
+        inner = self._starts[
+            bisect_right(self._starts, start) : bisect_right(self._starts, end - 1)
+        ]
+        cuts = zip([start, *inner], [*inner, end], strict=True)
+        return [(self.text[a:b], self.span(a, b)) for a, b in cuts]
+
     def _origin(self, offset: int) -> Span:
         index = bisect_right(self._starts, offset) - 1
         text, origin = self._pieces[index]
