@@ -31,7 +31,8 @@ class Configs:
     def read(self, path: Value, syntax: Syntax, reader: str, *, needed: bool = False) -> Options:
         """A `needed` file is missed if its path is relative, since it belongs to the project."""
         written = self._written(path)
-        unknown = {p.span: p for p in written.parts if not isinstance(p, Piece)} if written else {}
+        parts = written.parts if written else ()
+        unknown: dict[Span, Part] = {p.span: p for p in parts if not isinstance(p, Piece)}
         try:
             tree = _parse(written.as_source() if written else self._on_disk(path), syntax)
             if not isinstance(tree, Mapping):
@@ -102,7 +103,7 @@ def _flattened(
         items = node.items if isinstance(node, Sequence) else (node,)
         values = (_value(i, unknown) for i in items if isinstance(i, Scalar) and not i.is_null)
         if UNKNOWN_MARK not in name:
-            yield prefix + name, Option(key.span, tuple(values), "file")
+            yield prefix + name, Option(key.span, tuple(values), "file", isinstance(node, Sequence))
         if isinstance(node, Mapping):
             yield from _flattened(node, f"{prefix}{name}.", unknown)
 

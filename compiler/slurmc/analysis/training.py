@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from slurmc.analysis.configs import Configs
-from slurmc.analysis.flags import program_flags
+from slurmc.analysis.frameworks import read_framework
 from slurmc.analysis.launchers import read_launch
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.job import Unchecked
@@ -16,10 +16,17 @@ from slurmc.project.settings import Settings
 def read_trainings(
     processes: Iterable[Process], allocation: Allocation, files: Files, settings: Settings
 ) -> tuple[tuple[Training, ...], tuple[Unchecked, ...]]:
-    trainings, unchecked = [], []
+    """One for each launcher, launched step of a spec, and Python program."""
+    trainings: list[Training] = []
+    unchecked: list[Unchecked] = []
     for process in processes:
         configs = Configs(process, files)
-        if launch := read_launch(process, allocation, configs):
-            trainings.append(Training(launch, program_flags(launch.program[1:])))
+        launch = read_launch(process, allocation, configs)
+        if launch is None:
+            continue
+        training = read_framework(launch, configs, settings.versions)
+        trainings.append(training._replace(config_faults=tuple(configs.faults)))
         unchecked += configs.unchecked
+        if reason := launch.flags.hidden or (training.framework and training.options.hidden):
+            unchecked.append(Unchecked(process.span, f"no defaults are assumed: {reason}"))
     return tuple(trainings), tuple(unchecked)

@@ -22,6 +22,7 @@ class Option(NamedTuple):
     key: Span
     values: tuple[Value, ...]  # none for a bare flag, a null or a block of further keys
     origin: Origin = "flag"
+    is_list: bool = False
 
 
 class Options(NamedTuple):
@@ -90,10 +91,6 @@ def truth(text: str) -> bool:
     if text.lower() not in _TRUTH:
         raise ValueError(text)
     return _TRUTH[text.lower()]
-
-
-def or_default(fact: Fact[T], value: T, span: Span) -> Fact[T]:
-    return Known(value, span, "default") if fact is ABSENT else fact
 
 
 def count(fact: Fact[int]) -> Known[int] | None:
