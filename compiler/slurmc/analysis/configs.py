@@ -41,10 +41,10 @@ class Configs:
             return Options(dict(_flattened(tree, "", unknown)))
         except NotRegular as error:
             cause = InputError(f"it {error}", path.origin, "name a file").diagnostic
-            self.faults.append(ConfigFault("malformed", path.shown, path.origin, reader, cause))
+            self.faults.append(ConfigFault(path.shown, path.origin, reader, cause))
         except Unreadable as error:
             if needed and isinstance(error, NotFound) and not path.prefix.startswith("/"):
-                self.faults.append(ConfigFault("missing", path.shown, path.origin, reader))
+                self.faults.append(ConfigFault(path.shown, path.origin, reader))
             else:
                 self.unchecked.append(Unchecked(path.span, f"`{path.shown}` {error}"))
         except InputError as error:
@@ -53,7 +53,7 @@ class Configs:
                     Unchecked(path.span, f"only the job can fill in `{path.shown}`")
                 )
             else:
-                fault = ConfigFault("malformed", path.shown, path.origin, reader, error.diagnostic)
+                fault = ConfigFault(path.shown, path.origin, reader, error.diagnostic)
                 self.faults.append(fault)
         return Options(hidden=f"`{path.shown}` was not read")
 

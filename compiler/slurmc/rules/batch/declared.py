@@ -1,0 +1,177 @@
+"""A spec's `batch`, against the world size and against what the program is told."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from slurmc.facts.batch import Batch, BatchRequest, Declared
+from slurmc.facts.fact import Known, known
+from slurmc.facts.options import count
+from slurmc.facts.training import Training
+from slurmc.rules.arithmetic import cite, nearest_multiples, times
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.source.diagnostic import Label, listed
+from slurmc.source.span import Span
+
+_VARIABLES = ("GLOBAL_BATCH", "MICRO_BATCH", "GRAD_ACCUM")
+_NOUNS = ("global batch", "micro batch", "accumulation")
+DEEPSPEED_KEYS = (
+    "train_batch_size",
+    "train_micro_batch_size_per_gpu",
+    "gradient_accumulation_steps",
+)
+
+
+class _Claim(NamedTuple):
+    part: int  # its index in a Batch
+    given: Known[int]
+
+
+@rule("global-batch-mismatch", "error")
+def global_batch_mismatch(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        if finding := mismatch(training):
+            yield finding
+
+
+def mismatch(training: Training) -> Finding | None:
+    """The other batch rules keep quiet about a step that has one."""
+    declared = training.launch.process.declared
+    if not declared or not declared.request or not declared.batch_span:
+        return None
+    replicas = count(declared.data_parallel)
+    if not replicas:
+        return None
+    if not declared.batch:
+        return _cannot_be_met(declared, declared.request, replicas)
+    wrong = [c for c in _claims(training) if c.given.value != declared.batch[c.part]]
+    if not wrong:
+        return None
+    return _contradicted(wrong, declared.batch, replicas.value, declared.batch_span)
+
+
+def _cannot_be_met(declared: Declared, request: BatchRequest, replicas: Known[int]) -> Finding:
+    key = "tokens" if "tokens" in declared.batch_keys else "global"
+    target = declared.batch_keys[key]
+    assert isinstance(target, Known)
+    names = ("micro", "accum", "seq_len") if key == "tokens" else ("micro", "accum")
+    terms = {name: declared.batch_keys[name] for name in names if name in declared.batch_keys}
+    terms["data parallel"] = replicas
+    unit = request.unit(replicas.value)
+    relation = "is not a multiple of"
+    help = f"set `{key}` to {nearest_multiples(target.value, unit)}, or allow a `tolerance`"
+    if request.micro and request.accum:
+        relation, help = "is not", f"set `{key}` to {unit}"
+        step = unit // request.accum
+        if not target.value % step:
+            help += f", or `accum` to {target.value // step}"
+        else:
+            help += f", or leave `accum` out and set it to {nearest_multiples(target.value, step)}"
+    elif request.accum and request.max_micro and target.value > unit * request.max_micro:
+        terms = {"max_micro": declared.batch_keys["max_micro"], **terms}
+        unit *= request.max_micro
+        relation, help = "is more than", f"set `{key}` to {unit}, or leave `accum` to be derived"
+    elif request.tolerance:
+        help = f"set `{key}` to {nearest_multiples(target.value, unit)}, or widen the `tolerance`"
+    product = times(terms) + (f" = {unit}" if len(terms) > 1 else "")
+    return Finding(
+        f"{key} {target.value} {relation} {product}, so the job would stop at its start",
+        target.span,
+        help,
+        "asked for here",
+        cite(terms, target.span),
+    )
+
+
+def _claims(training: Training) -> Iterator[_Claim]:
+    facts = list(enumerate((training.batch.total, training.batch.micro, training.batch.accum)))
+    if deepspeed := training.deepspeed:
+        # Megatron-DeepSpeed replaces the file's total and accumulation at every iteration.
+        parts = (1,) if deepspeed.loader == "Megatron-DeepSpeed" else (0, 1, 2)
+        facts += [(part, deepspeed.config.number(DEEPSPEED_KEYS[part])) for part in parts]
+    for part, fact in facts:
+        if (given := count(fact)) and given.origin != "default":
+            yield _Claim(part, given)
+
+
+def _contradicted(wrong: list[_Claim], batch: Batch, replicas: int, declared_at: Span) -> Finding:
+    (part, given), *others = wrong
+    where = "the command" if given.origin == "flag" else "the config"
+    arithmetic = (
+        f"global {batch.total} = micro {batch.micro} × accum {batch.accum}"
+        f" × data parallel {replicas}"
+    )
+    fixes = dict.fromkeys(f"`${{{_VARIABLES[c.part]}}}` ({batch[c.part]})" for c in wrong)
+    also = (Label(c.given.span, f"{_NOUNS[c.part]} {c.given.value} is wrong too") for c in others)
+    return Finding(
+        f"{where} sets {_NOUNS[part]} {given.value}, but `batch` needs {batch[part]}: {arithmetic}",
+        given.span,
+        f"write {listed(fixes, 'and')} instead, so that `batch` alone decides",
+        "the program would use this",
+        (Label(declared_at, f"gives {_NOUNS[part]} {batch[part]}"), *also),
+    )
+
+
+@rule("batch-not-passed", "warning")
+def batch_not_passed(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        declared = training.launch.process.declared
+        if not declared or not declared.batch_span or training.reads_batch_variables:
+            continue
+        if not declared.names_used & set(_VARIABLES) and not _may_be_told(training):
+            yield Finding(
+                "nothing passes `batch` to the program, so it would train with a batch of its own",
+                declared.batch_span,
+                "use `${MICRO_BATCH}` and `${GRAD_ACCUM}`, or `${GLOBAL_BATCH}`, in the command",
+                "worked out, and never used",
+                (Label(training.launch.process.span, "takes no batch size"),),
+            )
+        elif declared.batch and not mismatch(training):
+            yield from _left_to_default(training, declared, declared.batch, declared.batch_span)
+
+
+def _may_be_told(training: Training) -> bool:
+    deepspeed = training.deepspeed
+    if training.options.hidden or (deepspeed and deepspeed.config.hidden):
+        return True
+    if deepspeed and any(count(deepspeed.config.number(key)) for key in DEEPSPEED_KEYS):
+        return True
+    words = (
+        *training.options.given,
+        *(w.prefix for w in training.launch.program if "=" in w.prefix),
+    )
+    return any(re.search(r"(?i)batch|accum|\b[mg]?bsz?\b", word) for word in words)
+
+
+def _left_to_default(
+    training: Training, declared: Declared, batch: Batch, span: Span
+) -> Iterator[Finding]:
+    """The Trainer takes the batch as two arguments, and is given only one of them."""
+    if training.framework not in ("Trainer", "TRL") or "GLOBAL_BATCH" in declared.names_used:
+        return
+    for part, flag, fact in (
+        (1, "--per_device_train_batch_size", training.batch.micro),
+        (2, "--gradient_accumulation_steps", training.batch.accum),
+    ):
+        is_default = isinstance(fact, Known) and fact.origin == "default"
+        if (
+            is_default
+            and known(fact) != batch[part]
+            and _VARIABLES[part] not in declared.names_used
+        ):
+            yield Finding(
+                f"nothing passes {_NOUNS[part]} {batch[part]} to the Trainer, "
+                f"so it would use its default of {known(fact)}",
+                span,
+                f"add `{flag} ${{{_VARIABLES[part]}}}` to the command",
+                f"gives {_NOUNS[part]} {batch[part]}",
+                (Label(training.launch.process.span, f"has no `{flag}`"),),
+            )
+            return
+
+
+def undisputed(context: Context) -> Iterator[Training]:
+    """The trainings whose batch `global-batch-mismatch` has nothing to say about."""
+    return (training for training in context.job.trainings if not mismatch(training))

@@ -1,0 +1,143 @@
+"""accelerate's machine and process counts, which it never takes from Slurm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmc.facts.fact import Fact, Known, known
+from slurmc.facts.job import JobFacts
+from slurmc.facts.launch import Accelerate, Launch
+from slurmc.facts.options import Options, count
+from slurmc.facts.training import Training
+from slurmc.rules.layout.gpus import may_have_more_gpus, spare_gpus_have_a_use
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.source.diagnostic import Label, Severity, counted, listed
+
+
+@rule("accelerate-node-mismatch", "error")
+def accelerate_node_mismatch(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        launch = training.launch
+        accelerate, declared = launch.accelerate, launch.process.declared
+        if not accelerate or (known(launch.process.placement.tasks_per_node) or 1) > 1:
+            continue
+        config = accelerate.config or Options()
+        if declared and declared.launcher == "accelerate":
+            finding = _overridden(config, launch.nodes.winner, declared.world_size, "warning")
+        else:
+            finding = (
+                _wrong_machines(context.job, launch, accelerate)
+                or _wrong_processes(context.job, training, accelerate)
+                or _overridden(config, launch.nodes.winner, accelerate.processes.winner, "note")
+            )
+        if finding:
+            yield finding
+
+
+def _overridden(
+    config: Options, nodes: Fact[int], processes: Fact[int], severity: Severity
+) -> Finding | None:
+    """The file disagrees with flags that win: slurmc's in a spec, or a script's own."""
+    pairs = {"num_machines": (nodes, "node"), "num_processes": (processes, "process")}
+    stale = [
+        (key, in_file, real, noun)
+        for key, (real, noun) in pairs.items()
+        if isinstance(in_file := config.number(key), Known)
+        and isinstance(real, Known)
+        and in_file.value != real.value
+    ]
+    if not stale:
+        return None
+    says = listed((f"`{key}: {in_file.value}`" for key, in_file, _, _ in stale), "and")
+    runs = listed((counted(real.value, noun) for _, _, real, noun in stale), "and")
+    real_ends = {real.span: counted(real.value, noun) for _, _, real, noun in reversed(stale)}
+    return Finding(
+        f"the accelerate config says {says}, but the step runs {runs}; "
+        "flags override the file, so it only misleads",
+        stale[0][1].span,
+        f"remove {listed((f'`{key}`' for key, *_ in stale), 'and')} from the config",
+        "ignored",
+        (
+            *(Label(in_file.span, "ignored too") for _, in_file, _, _ in stale[1:]),
+            *(Label(span, f"the step runs {text}") for span, text in real_ends.items()),
+        ),
+        severity,
+    )
+
+
+def _step_nodes(job: JobFacts, launch: Launch) -> Known[int] | None:
+    """The nodes that accelerate's count is about, unless another rule has a better account."""
+    process = launch.process
+    if process.placement.srun:
+        nodes = count(process.placement.nodes)
+        # One srun in the background for each node is a way to cover them all.
+        is_one_of_many = process.background and nodes != job.allocation.nodes
+        if not (nodes and nodes.value == 1 and (launch.fans_out or is_one_of_many)):
+            return nodes
+    nodes = count(job.allocation.nodes)
+    return nodes if nodes and (nodes.value == 1 or launch.fans_out) else None
+
+
+def _wrong_machines(job: JobFacts, launch: Launch, accelerate: Accelerate) -> Finding | None:
+    machines, nodes = count(launch.nodes.winner), _step_nodes(job, launch)
+    if not machines or not nodes or machines.value == nodes.value:
+        return None
+    if machines.value > nodes.value:
+        outcome = "it would wait for the others until it times out"
+    elif launch.fans_out:
+        return None  # the hostfile decides
+    elif machines.value == 1:
+        outcome = "each node would train a separate copy of the model"
+    else:
+        outcome = "the extra nodes would fail to join"
+    gpus = known(launch.gpus)
+    total = f"$((SLURM_NNODES * {gpus or 'GPUS_PER_NODE'}))"
+    is_default = machines.origin == "default"
+    return Finding(
+        f"accelerate expects {counted(machines.value, 'machine')} and is started on "
+        f"{counted(nodes.value, 'node')}, so {outcome}",
+        machines.span,
+        f"pass `--num_machines $SLURM_NNODES --num_processes {total}`",
+        "is given no `num_machines`" if is_default else "expected here",
+        (Label(nodes.span, counted(nodes.value, "node")),),
+        # With no config named, the user's default one may have the right count.
+        "warning" if is_default and accelerate.config is None else None,
+    )
+
+
+def _wrong_processes(job: JobFacts, training: Training, accelerate: Accelerate) -> Finding | None:
+    launch = training.launch
+    machines, total = count(launch.nodes.winner), count(accelerate.processes.winner)
+    gpus = count(launch.gpus)
+    if not machines or not total or known(accelerate.mode) in ("NO", "MULTI_CPU"):
+        return None
+    each, left_over = divmod(total.value, machines.value)
+    severity: Severity | None = None
+    if not left_over and (not gpus or each == gpus.value or not count(launch.world_size)):
+        return None
+    if gpus and each > gpus.value:
+        if may_have_more_gpus(job, launch):
+            return None
+        outcome = f"the workers beyond a node's {gpus.value} GPUs would fail"
+    elif total.value == 1 == machines.value or (each and spare_gpus_have_a_use(job, training)):
+        return None  # one process may spread a model over them all
+    elif left_over or not gpus:
+        outcome = f"it would start only {each * machines.value}"
+    else:
+        outcome = f"{gpus.value - each} of each node's {gpus.value} GPUs would be idle"
+        severity = "warning" if machines.value == 1 else None
+    needed = f"{machines.value * gpus.value}" if gpus else "machines × GPUs per node"
+    ends = (
+        {machines.span: counted(machines.value, "machine")} if machines.origin != "default" else {}
+    )
+    if gpus:
+        ends[gpus.span] = f"{counted(gpus.value, 'GPU')} per node"
+    return Finding(
+        f"accelerate shares {counted(total.value, 'process')} among "
+        f"{counted(machines.value, 'machine')}, {each} each, so {outcome}",
+        total.span,
+        f"set `num_processes` to {needed}: it counts the workers on all machines",
+        "the total",
+        tuple(Label(*end) for end in ends.items()),
+        severity,
+    )

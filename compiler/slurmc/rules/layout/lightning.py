@@ -1,0 +1,76 @@
+"""Lightning starts no workers under Slurm: it expects those that it is told about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmc.facts.fact import known
+from slurmc.facts.job import JobFacts
+from slurmc.facts.launch import Launch
+from slurmc.facts.options import count
+from slurmc.facts.training import Devices
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.source.diagnostic import Label, counted
+
+
+@rule("lightning-topology", "error")
+def lightning_topology(context: Context) -> Iterator[Finding]:
+    job = context.job
+    for training in job.trainings:
+        launch = training.launch
+        if training.devices and _is_started_for_it(job, launch):
+            finding = _no_tasks_per_node(job, launch)
+            yield from [finding] if finding else _mismatches(launch, training.devices)
+
+
+def _is_started_for_it(job: JobFacts, launch: Launch) -> bool:
+    if launch.launcher != "direct":
+        return count(launch.world_size) is not None
+    process = launch.process
+    renamed = process.env.values.get("SLURM_JOB_NAME")
+    named = job.allocation.options.get("job-name")
+    name = renamed.text if renamed else named and named.value
+    return process.placement.srun is not None and name not in ("bash", "interactive")
+
+
+def _no_tasks_per_node(job: JobFacts, launch: Launch) -> Finding | None:
+    placement = launch.process.placement
+    options = {*job.allocation.options, *placement.options}
+    if launch.launcher != "direct" or launch.process.declared or not placement.srun:
+        return None
+    if options & {"ntasks-per-node", "tasks-per-node"} or (known(placement.tasks) or 1) == 1:
+        return None
+    if "SLURM_NTASKS_PER_NODE" in launch.process.env.values:
+        return None
+    return Finding(
+        "Lightning refuses several tasks without `--ntasks-per-node`, and would stop at start-up",
+        placement.srun,
+        "request `--ntasks-per-node` equal to the GPUs on each node, and leave `--ntasks` out",
+        f"starts {known(placement.tasks)} tasks",
+    )
+
+
+def _mismatches(launch: Launch, devices: Devices) -> Iterator[Finding]:
+    workers, nodes = count(launch.workers_per_node), count(launch.nodes.winner)
+    is_spec = launch.process.declared is not None
+    expected = count(devices.per_node)
+    if expected and workers and expected.value != workers.value:
+        started = f"{counted(workers.value, 'worker')} per node"
+        yield Finding(
+            f"Lightning expects {counted(expected.value, 'device')} on each node and is started "
+            f"as {started}, so it would stop at start-up",
+            expected.span,
+            "use `launcher: srun`, and pass `${GPUS_PER_NODE}` as `devices`"
+            if is_spec
+            else "start one task for each GPU with `--ntasks-per-node`, and pass that as `devices`",
+            related=(Label(workers.span, started),),
+        )
+    expected = count(devices.nodes)
+    if expected and nodes and expected.value != nodes.value:
+        yield Finding(
+            f"Lightning expects {counted(expected.value, 'node')} and is started on "
+            f"{nodes.value}, so it would stop at start-up",
+            expected.span,
+            f"pass `{'${NNODES}' if is_spec else '$SLURM_NNODES'}` as `num_nodes`",
+            related=(Label(nodes.span, counted(nodes.value, "node")),),
+        )

@@ -1,0 +1,96 @@
+"""The model's sizes, which must divide among the ranks that share it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmc.facts.fact import ABSENT, Known, known
+from slurmc.facts.options import count
+from slurmc.facts.training import Training
+from slurmc.rules.arithmetic import cite, nearest_divisors, nearest_multiples
+from slurmc.rules.layout.parallel import bad_layout
+from slurmc.rules.rule import Context, Finding, rule
+
+
+def _size(training: Training, kind: str) -> Known[int] | None:
+    """None too if the sizes do not fit the world, since they must change anyway."""
+    return None if bad_layout(training) else count(training.parallel.get(kind, ABSENT))
+
+
+def _uneven(
+    training: Training, whole: Known[int] | None, noun: str, parts: Known[int] | None, name: str
+) -> Finding | None:
+    if not whole or not parts or not whole.value % parts.value:
+        return None
+    return Finding(
+        f"{noun} {whole.value} is not a multiple of {name} {parts.value}, "
+        f"so {training.framework} would stop at start-up",
+        parts.span,
+        f"set {name} to {nearest_divisors(whole.value, parts.value)}, "
+        f"or {noun} to {nearest_multiples(whole.value, parts.value)}",
+        f"does not divide {whole.value}",
+        cite({noun: whole}, parts.span),
+    )
+
+
+@rule("layers-per-stage", "error")
+def layers_per_stage(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        model = training.model
+        layers, stages = count(model.layers), _size(training, "pipeline")
+        if not layers or not stages:
+            continue
+        total = Known(layers.value + model.extra_layers, layers.span)
+        noun = "layer count" + (" with the embedding or loss" if model.extra_layers else "")
+        each = Known(total.value // stages.value, layers.span)
+        virtual = count(model.layers_per_virtual_stage)
+        if finding := _uneven(training, total, noun, stages, "pipeline size") or _uneven(
+            training, each, "layers per stage", virtual, "layers per virtual stage"
+        ):
+            yield finding
+
+
+@rule("heads-per-tp", "error")
+def heads_per_tp(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        heads, groups = count(training.model.heads), count(training.model.query_groups)
+        tensor = _size(training, "tensor")
+        finding = _uneven(training, heads, "head count", tensor, "tensor size")
+        finding = finding or _uneven(training, heads, "head count", groups, "query groups")
+        if not finding and groups and tensor:
+            version = context.settings.versions.get("megatron")
+            may_share = not version or version >= (0, 16)
+            if not may_share or tensor.value % groups.value:
+                finding = _uneven(training, groups, "query groups", tensor, "tensor size")
+        if finding:
+            yield finding
+
+
+@rule("model-size-mismatch", "error")
+def model_size_mismatch(context: Context) -> Iterator[Finding]:
+    for training in context.job.trainings:
+        model = training.model
+        length, positions = count(model.sequence_length), count(model.positions)
+        heads, tensor = count(model.heads), _size(training, "tensor")
+        if heads and heads.value % (known(tensor or ABSENT) or 1):
+            heads = None  # heads-per-tp has it
+        context_size = _size(training, "context")
+        chunks = None
+        if context_size and context_size.value > 1:
+            chunks = Known(2 * context_size.value, context_size.span)
+        experts = count(model.experts)
+        for finding in (
+            _uneven(training, count(model.hidden_size), "hidden size", heads, "head count"),
+            _uneven(training, experts, "expert count", _size(training, "expert"), "expert size"),
+            _uneven(training, length, "sequence length", chunks, "twice the context size"),
+        ):
+            if finding:
+                yield finding
+        if length and positions and length.value > positions.value:
+            yield Finding(
+                f"sequence length {length.value} is more than the {positions.value} positions "
+                f"that the model has, so {training.framework} would stop at start-up",
+                length.span,
+                f"set `--max-position-embeddings` to {length.value} or more",
+                related=cite({"the position count": positions}),
+            )
