@@ -1,0 +1,42 @@
+"""Records the program that a command comes down to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from slurmc.facts.process import Process
+from slurmc.facts.script import Run
+from slurmc.facts.value import Value
+from slurmc.script.shell import Shell
+from slurmc.source.span import Span
+
+
+def emit(shell: Shell, words: Sequence[Value], span: Span) -> None:
+    state, scope, outer, runs = shell.state, shell.scope, shell.outer, shell.record.runs
+    shell.spend_on_state(span)
+    shell.record.budget.spend(span, 4)  # for the readers and rules that look at it
+    process = Process(
+        words=tuple(words),
+        wrappers=scope.wrappers,
+        env=state.environment(),
+        placement=scope.placement,
+        span=span,
+        folders=state.folders,
+        written=state.written,
+        background=scope.background,
+        certain=scope.certain,
+    )
+    run = Run(
+        process=process,
+        errexit=outer.errexit,
+        nounset=state.options.get("nounset"),
+        traps=outer.traps,
+        awaited=not scope.background and not scope.replaces_shell,
+        container=scope.container,
+        in_task_shell=scope.in_task_shell,
+        captured=scope.captured,
+        loop=scope.loop,
+        trap=scope.trap,
+    )
+    state.status_of = (len(runs),)
+    runs.append(run)
