@@ -35,7 +35,9 @@ class Checked(NamedTuple):
 
 
 def check_spec(source: Source, options: Options) -> Checked:
-    return Check(source, options, project_of(Path(source.name).parent, options)).spec()
+    return Check(source, options, project_of(Path(source.name).parent, options)).spec(
+        needs_script=True
+    )
 
 
 def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
@@ -66,13 +68,14 @@ class Check:
         self.suppressions = Suppressions(())
         self.shellchecked = False
 
-    def spec(self) -> Checked:
+    def spec(self, needs_script: bool = False) -> Checked:
         from slurmc.analysis.spec import analyse_spec
         from slurmc.spec.load import load_spec
         from slurmc.spec.overrides import Overrides
 
         overrides = Overrides(self.options.sets, self.options.params, self.options.site)
-        job, cluster, problems = load_spec(self.source, self.files, self.settings, overrides)
+        loaded = load_spec(self.source, self.files, self.settings, overrides)
+        job, cluster, problems = loaded.job, loaded.cluster, loaded.diagnostics
         # No script can be written past one of the front end's errors, so none can be turned off.
         self.found += [problem for problem in problems if problem.severity == "error"]
         findings = [problem for problem in problems if problem.severity != "error"]
@@ -85,7 +88,10 @@ class Check:
             else:
                 findings += _sampled(len(scenarios), total, job.span)
         self._judge(scenarios, job, findings)
-        script = self._compile(job) if job and not self._has_errors() else None
+        shellcheck = self.options.shellcheck is not False and self._selects(SHELLCHECK)
+        script = None
+        if job and (needs_script or shellcheck) and not self._has_errors():
+            script = self._compile(job, shellcheck)
         return self._result(job, scenarios, None if self._has_errors() else script)
 
     def script(self) -> Checked:
@@ -117,7 +123,7 @@ class Check:
             self._report(Diagnostic(NOT_CHECKED, "note", gap.reason, gap.span) for gap in gaps)
 
     def _run_rules(self, facts: JobFacts, spec: Job | None) -> list[Diagnostic]:
-        context = Context(facts, spec, self.settings)
+        context = Context(facts, spec, self.settings, self.files)
         findings: list[Diagnostic] = []
         for rule in RULES:
             try:
@@ -126,11 +132,11 @@ class Check:
                 self.found.append(internal_error(f"the rule `{rule.id}`", facts.span, error))
         return findings
 
-    def _compile(self, job: Job) -> str:
+    def _compile(self, job: Job, shellcheck: bool) -> str:
         from slurmc.backend.emit import emit
 
         script = emit(job)
-        if self.options.shellcheck is not False and self._selects(SHELLCHECK):
+        if shellcheck:
             from slurmc.shellcheck import check_generated
 
             self.shellchecked = True

@@ -58,7 +58,8 @@ def lint(
         progress(done, len(inputs))
 
     used = {comment for outcome in outcomes for comment in outcome.used}
-    diagnostics, status = [], 0
+    diagnostics: list[Diagnostic] = []
+    status = 0
     for (settings, _), found, _, idle in outcomes:
         if options.selects(UNUSED_SUPPRESSION, settings):
             found += tuple(comment.unused() for comment in idle - used)

@@ -63,6 +63,10 @@ class Files:
         """A file's first bytes, undecoded, to tell what it is. Raises Unreadable."""
         return _regular_file(self._confined(path), size)
 
+    def exists(self, path: Path) -> bool:
+        """Raises Unreadable for a path outside `root`."""
+        return os.path.lexists(self._confined(path))
+
     def find(self, name: str, folders: Iterable[Path]) -> Source:
         """Reads a file that the job names, from the first of `folders` that has it."""
         for path in [self.local(name)] if name.startswith("/") else [f / name for f in folders]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from slurmc.facts.job import JobFacts
 from slurmc.ir.job import Job
+from slurmc.project.files import Files
 from slurmc.project.settings import Settings
 from slurmc.source.diagnostic import Diagnostic, Label, Severity
 from slurmc.source.span import Span
@@ -16,6 +17,7 @@ class Context(NamedTuple):
     job: JobFacts
     spec: Job | None  # None for a hand-written script
     settings: Settings
+    files: Files
 
 
 class Finding(NamedTuple):

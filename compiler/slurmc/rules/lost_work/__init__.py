@@ -1,0 +1,13 @@
+"""Mistakes that let a job be submitted, and then waste its time or lose its results."""
+
+from slurmc.rules.lost_work import debug, disks, placeholders, secrets, variables
+
+RULES = (
+    placeholders.placeholder,
+    secrets.hardcoded_secret,
+    debug.debug_setting_in_long_job,
+    disks.checkpoint_not_copied,
+    disks.shared_cache,
+    variables.undefined_variable,
+    variables.unused_param,
+)

@@ -1,0 +1,47 @@
+"""Debug settings that slow a whole run down."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from slurmc.facts.fact import Known
+from slurmc.rules.exports import values_in
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.slurm.values import format_duration
+from slurmc.source.diagnostic import Label
+from slurmc.source.span import Span
+
+LONG = 2 * 3600  # no debug queue allows more
+
+_SYNCHRONOUS = "makes every kernel launch wait for the GPU"
+_SLOW = {
+    "CUDA_LAUNCH_BLOCKING": ("1", _SYNCHRONOUS),
+    "HIP_LAUNCH_BLOCKING": ("1", _SYNCHRONOUS),
+    "AMD_SERIALIZE_KERNEL": ("[123]", _SYNCHRONOUS),
+    "PYTORCH_NO_CUDA_MEMORY_CACHING": ("1", "sends every allocation to the GPU's driver"),
+    "TORCH_DISTRIBUTED_DEBUG": ("(?i)detail", "compares all ranks before every collective"),
+    "NCCL_DEBUG": ("(?i)trace", "logs every call to NCCL"),
+}
+
+
+@rule("debug-setting-in-long-job", "warning")
+def debug_setting_in_long_job(context: Context) -> Iterator[Finding]:
+    job, time = context.job, context.job.allocation.seconds
+    if not isinstance(time, Known) or time.value <= LONG:
+        return
+    environments = [training.launch.process.env for training in job.trainings] or [job.env]
+    for name, value in values_in(environments, tuple(_SLOW)):
+        if name in _SLOW and re.fullmatch(_SLOW[name][0], value.text or ""):
+            message = (
+                f"`{name}={value.text}` {_SLOW[name][1]}, in a job of {format_duration(time.value)}"
+            )
+            help = "remove it, or set it only for short runs"
+            finding = Finding(message, value.origin, help, "", (Label(time.span, "the limit"),))
+            yield finding._replace(severity="note") if _is_a_workaround(value.span) else finding
+
+
+def _is_a_workaround(span: Span) -> bool:
+    """A comment beside it, or just above, says that the job does not run without it."""
+    lines = (span.source.line_span(n).text for n in range(max(span.line - 2, 1), span.line + 1))
+    return any(re.search(r"(?i)#.*\b(hang|deadlock|crash|work ?around)", line) for line in lines)

@@ -1,0 +1,76 @@
+"""Text from a template that nobody filled in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from slurmc.facts.job import JobFacts
+from slurmc.rules.exports import exports
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.shell.text import Literal, Text
+from slurmc.source.span import Assembled, Source, Span
+
+_VERB = r"(?i:your|insert|fill|replace|change[ _-]?me|todo|path[ _-]to)(?![a-z])"
+_THING = r"(?i:path|dir|directory|folder|account|project|partition|user(?:name)?|e?mail|key|here)"
+# Programs take `{step}` and `<eos>` too, so in a command only telling words count.
+_IN_COMMAND = (
+    rf"(?<![$\w])\{{{_VERB}[\w ./-]{{0,60}}\}}|<{_VERB}[\w ./-]{{0,60}}>"
+    rf"|<(?:[\w -]{{0,40}}[ _-])?{_THING}>"
+    r"|(?<![A-Za-z0-9])(?<![$]\{)(?<![$])(?:(?:YOUR|your)[_-][A-Za-z][\w-]{0,60}"
+    r"|(?i:change|replace|fill)_?(?:ME|me)\b|FIXME\b)"
+    r"|(?:^|(?<==))(?:TODO$|/path/to/\S{0,80})"
+)
+# A script with `{{ name }}` or `{name}` is a template that a program fills before submitting it.
+_IN_DIRECTIVE = (
+    rf"{_IN_COMMAND}|<[^<>@]{{1,60}}>|(?<![${{])\{{[A-Z][A-Z_ ]{{0,60}}\}}|^(?i:x{{3,}})$"
+)
+_IN_SPEC_DIRECTIVE = rf"{_IN_DIRECTIVE}|(?<![$])\{{+[\w .]{{1,60}}\}}+"
+
+_FREE_TEXT = ("comment", "job-name", "mail-user")
+_TEXT_TOOLS = ("echo", "printf", "sed", "awk", "grep", "[", "[[", "test")  # they may look for one
+
+
+def has_placeholder(text: str) -> bool:
+    """Other rules leave such a value alone, so that it gives one finding."""
+    return re.search(_IN_DIRECTIVE, text) is not None
+
+
+@rule("placeholder", "warning")
+def placeholder(context: Context) -> Iterator[Finding]:
+    job, help = context.job, "put the real value in its place"
+    for name, option in job.allocation.options.items():
+        if found := re.search(_IN_SPEC_DIRECTIVE if context.spec else _IN_DIRECTIVE, option.value):
+            message = f"`--{name}` still has the placeholder `{found[0]}`"
+            fatal = name not in _FREE_TEXT
+            message += ", so the job is refused or cannot start" if fatal else ""
+            yield Finding(message, option.span, help, severity="error" if fatal else None)
+    places: dict[tuple[str, int], tuple[str, Span]] = {}
+    for text in _texts(context.spec) if context.spec else _words(job):
+        for found in re.finditer(_IN_COMMAND, text.text):
+            span = text.span(*found.span())
+            places.setdefault((span.source.name, span.start), (found[0], span))
+    for written, span in places.values():
+        yield Finding(f"the placeholder `{written}` reaches the job as it is", span, help)
+
+
+def _words(job: JobFacts) -> Iterator[Source]:
+    values = [value for _, value in exports(job)]
+    for process in job.processes:
+        if process.words and process.words[0].text not in _TEXT_TOOLS:
+            values += [*process.words, *process.placement.options.values()]
+            values += [word for wrapper in process.wrappers for word in wrapper]
+    for value in values:
+        if re.search(_IN_COMMAND, value.shown):
+            yield value.as_source()
+
+
+def _texts(node: object) -> Iterator[Source]:
+    """Every text anywhere in the IR that may hold a placeholder."""
+    if isinstance(node, Text):
+        pieces = [(p.text if isinstance(p, Literal) else "0", p.span) for p in node.parts]
+        if re.search(_IN_COMMAND, "".join(text for text, _ in pieces)):
+            yield Assembled(pieces, node.span)
+    elif isinstance(node, tuple | Mapping) and not isinstance(node, Span):
+        for child in node.values() if isinstance(node, Mapping) else node:
+            yield from _texts(child)

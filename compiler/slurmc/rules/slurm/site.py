@@ -1,0 +1,164 @@
+"""The job against its site profile's `cluster` block. An unconfirmed fact gives a warning."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from slurmc.facts.allocation import Allocation
+from slurmc.facts.cluster import Cluster, Limit
+from slurmc.facts.fact import Known, known
+from slurmc.rules.exports import exports
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.slurm.values import format_duration
+from slurmc.source.diagnostic import Label, Severity, counted, listed
+
+_ON_EVERY_NODE = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+def _severity(cluster: Cluster, key: str, certain: object = True) -> Severity:
+    return "error" if certain and key not in cluster.unconfirmed else "warning"
+
+
+@rule("site-limit", "error")
+def site_limit(context: Context) -> Iterator[Finding]:
+    cluster, allocation = context.job.cluster, context.job.allocation
+    if not cluster:
+        return
+    named = {name: option.value for name, option in allocation.options.items()}
+    partitions = named.get("partition", cluster.default_partition or "").split(",")
+    qos = named.get("qos", cluster.default_qos or "")
+    # A job that names several partitions runs in any that takes it.
+    breaches = [_breaches(cluster, allocation, partition, qos) for partition in partitions]
+    if not all(breaches):
+        return
+    limit, finding = max(breaches[0], key=lambda breach: breach[0].confirmed)
+    others = [
+        f"partition `{name}`"
+        for name in dict.fromkeys(each.partition for each in cluster.limits)
+        if name and not _breaches(cluster, allocation, name, qos)
+    ] or [
+        f"QoS `{name}`"
+        for name in dict.fromkeys(each.qos for each in cluster.limits)
+        if name and not _breaches(cluster, allocation, partitions[0], name)
+    ]
+    # A script may be given its queue at submission, and a reservation may have other limits.
+    queue = (("partition", limit.partition), ("qos", limit.qos))
+    stated = context.spec or all(name in named for name, value in queue if value)
+    certain = limit.confirmed and stated and "reservation" not in named
+    yield finding._replace(
+        help=finding.help + (f", or use {listed(others[:3])}" if others else ""),
+        severity=_severity(cluster, "limits", certain),
+    )
+
+
+def _breaches(
+    cluster: Cluster, allocation: Allocation, partition: str, qos: str
+) -> list[tuple[Limit, Finding]]:
+    nodes = known(allocation.nodes)
+    return [
+        (limit, finding)
+        for limit in cluster.limits
+        if limit.partition in (None, partition)
+        and limit.qos in (None, qos)
+        and (not limit.from_nodes or (nodes and nodes >= limit.from_nodes))
+        and (not limit.to_nodes or (nodes and nodes <= limit.to_nodes))
+        and (finding := _breach(cluster, allocation, limit))
+    ]
+
+
+def _breach(cluster: Cluster, allocation: Allocation, limit: Limit) -> Finding | None:
+    nodes, time = allocation.nodes, allocation.seconds
+    queue = [f"partition `{limit.partition}`"] * bool(limit.partition)
+    queue += [f"QoS `{limit.qos}`"] * bool(limit.qos)
+    site = f"{cluster.name}'s {' with '.join(queue)}" if queue else cluster.name
+    result = "so it is refused or never starts"
+    related = (Label(limit.span, f"as of {cluster.date}" if cluster.date else "the limit"),)
+    if isinstance(nodes, Known) and limit.max_nodes and nodes.value > limit.max_nodes:
+        most = counted(limit.max_nodes, "node")
+        message = f"{site} allows {most}, and the job asks for {nodes.value}, {result}"
+        return Finding(message, nodes.span, f"ask for at most {most}", related=related)
+    if not isinstance(time, Known):
+        return None
+    longest, by_size = limit.max_seconds, limit.from_nodes or limit.to_nodes
+    if limit.max_node_seconds and isinstance(nodes, Known) and nodes.value:
+        share = limit.max_node_seconds // nodes.value
+        longest, by_size = min(share, longest or share), True
+    if longest is None or time.value <= longest:
+        return None
+    allowed, asked = format_duration(longest), format_duration(time.value)
+    size = f" on {counted(nodes.value, 'node')}" if by_size and isinstance(nodes, Known) else ""
+    message = f"{site} allows {allowed}{size}, and the job asks for {asked}, {result}"
+    return Finding(message, time.span, f"ask for at most {allowed}", related=related)
+
+
+@rule("site-required-option", "error")
+def site_required_option(context: Context) -> Iterator[Finding]:
+    job, cluster = context.job, context.job.cluster
+    # A script whose directives sbatch does not read has that one fault.
+    if not cluster or not job.allocation.options:
+        return
+    if missing := [name for name in cluster.required if name not in job.allocation.options]:
+        flags = listed((f"`--{name}`" for name in missing), "and")
+        keys = listed((f"`{name.replace('-', '_')}`" for name in missing), "and")
+        help = f"set {keys} under `slurm`" if context.spec else "add it, or give it at submission"
+        message = f"{cluster.name} refuses a job without {flags}"
+        yield Finding(
+            message, job.span, help, severity=_severity(cluster, "required", context.spec)
+        )
+
+
+@rule("exceeds-node", "error")
+def exceeds_node(context: Context) -> Iterator[Finding]:
+    cluster, allocation = context.job.cluster, context.job.allocation
+    if not cluster:
+        return
+    sizes = [("GPU", allocation.gpus_per_node, cluster.gpus_per_node)]
+    if not allocation.options.keys() & {"core-spec", "thread-spec", "threads-per-core"}:
+        sizes.append(("CPU", allocation.cpus_per_node, cluster.cpus_per_node))
+    for unit, asked, there in sizes:
+        if isinstance(asked, Known) and isinstance(there, Known) and asked.value > there.value:
+            message = (
+                f"the job asks for {counted(asked.value, unit)} per node, and {cluster.name}'s"
+                f" nodes offer {there.value}, so sbatch refuses it"
+            )
+            # A job with no GPUs may be meant for other nodes than the profile describes.
+            severity = _severity(
+                cluster, f"{unit.lower()}s_per_node", known(allocation.gpus_per_node)
+            )
+            related = (Label(there.span, "the site's nodes"),)
+            yield Finding(
+                message, asked.span, f"ask for at most {there.value}", "", related, severity
+            )
+
+
+@rule("local-disk-constraint", "error")
+def local_disk_constraint(context: Context) -> Iterator[Finding]:
+    job, spec, cluster = context.job, context.spec, context.job.cluster
+    if not cluster or not (needed := cluster.local_disk_constraint):
+        return
+    given = job.allocation.options.get("constraint")
+    if given and needed in re.findall(r"[\w.-]+", given.value):
+        return
+    values = [value for _, value in exports(job)] + [w for p in job.processes for w in p.words]
+    paths = [(value.prefix.rpartition("=")[2], value.span) for value in values]
+    if spec and spec.local_disk:
+        paths.insert(0, (spec.local_disk.dir.prefix, spec.local_disk.dir.span))
+    disks = [disk for disk in cluster.local_paths if disk not in _ON_EVERY_NODE]
+    for path, span in paths:
+        if disk := next(
+            (d for d in disks if d in path and PurePosixPath(path).is_relative_to(d)), None
+        ):
+            message = (
+                f"{cluster.name} mounts `{disk}` only for a job with the constraint `{needed}`"
+            )
+            value = f"{given.value}&{needed}" if given else needed
+            help = f"set `slurm.constraint: {value}`" if spec else f"use `#SBATCH -C {value}`"
+            severity = _severity(cluster, "local_disk_constraint", spec)
+            if span.source == job.span.source:
+                yield Finding(message, span, help, severity=severity)
+            else:
+                used = (Label(span, "the disk is used here"),)
+                yield Finding(message, given.span if given else job.span, help, "", used, severity)
+            return

@@ -1,0 +1,17 @@
+"""How a hand-written script starts its workers. In a spec, slurmc writes all of this."""
+
+from slurmc.rules.topology import devices, placement, ranks, ray, rendezvous
+
+RULES = (
+    placement.missing_srun,
+    placement.launcher_per_gpu_task,
+    ranks.rank_expanded_early,
+    ranks.hostname_expanded_early,
+    ranks.rank_wrong_variable,
+    ranks.machine_rank_missing,
+    rendezvous.rendezvous_address,
+    rendezvous.port_collision,
+    devices.visible_devices,
+    devices.vllm_trainer_gpu_overlap,
+    ray.ray_on_slurm,
+)

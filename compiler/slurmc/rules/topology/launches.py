@@ -1,0 +1,65 @@
+"""What the topology rules ask of a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from slurmc.facts.fact import Known, known
+from slurmc.facts.launch import Launch
+from slurmc.facts.value import Piece, Symbol, Value
+from slurmc.rules.rule import Context, Finding
+from slurmc.source.diagnostic import Label, Severity
+
+
+class Meeting(NamedTuple):
+    """A launcher that srun starts on several nodes, whose copies have to find each other."""
+
+    launch: Launch
+    severity: Severity  # of a fault that keeps them apart
+
+    @property
+    def is_static(self) -> bool:
+        return known(self.launch.rendezvous.winner) == "static"
+
+    def fails(self, finding: Finding) -> Finding:
+        if self.severity == "note":
+            finding = finding._replace(message=f"on more than one node, {finding.message}")
+        return finding._replace(severity=self.severity)
+
+
+def script_launches(context: Context) -> list[Launch]:
+    return [training.launch for training in context.job.trainings] if context.job.script else []
+
+
+def meetings(context: Context) -> Iterator[Meeting]:
+    for launch in script_launches(context):
+        placement = launch.process.placement
+        if launch.launcher == "direct" or launch.fans_out or not placement.srun:
+            continue
+        expected, nodes = known(launch.nodes.winner), known(placement.nodes)
+        if nodes == 1 and _follows_the_allocation(launch):
+            yield Meeting(launch, "note")
+        elif 1 not in (expected, nodes):
+            certain = expected and launch.process.certain
+            yield Meeting(launch, "error" if certain else "warning")
+
+
+def _follows_the_allocation(launch: Launch) -> bool:
+    """It has one node now, and its node count is a variable so that it can have more."""
+    count = launch.flags.value("nnodes", "num_machines", "num_nodes")
+    if not isinstance(count, Known) or known(launch.nodes.winner) != 1:
+        return False
+    written = count.value.span.text + count.span.text
+    return "SLURM_" in written or "--nodes" in count.span.source.line_span(count.span.line).text
+
+
+def only_symbol(value: Value | None) -> Symbol | None:
+    """The symbol that a value wholly is."""
+    parts = [p for p in value.parts if not isinstance(p, Piece) or p.text] if value else []
+    return parts[0] if len(parts) == 1 and isinstance(parts[0], Symbol) else None
+
+
+def srun_label(launch: Launch, message: str) -> tuple[Label, ...]:
+    srun = launch.process.placement.srun
+    return (Label(srun, message),) if srun else ()

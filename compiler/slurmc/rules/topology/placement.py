@@ -1,0 +1,115 @@
+"""How many copies of a launcher run, and where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from slurmc.facts.fact import Known, known
+from slurmc.facts.job import JobFacts
+from slurmc.facts.launch import Launch
+from slurmc.facts.training import Training
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.rules.topology.launches import script_launches, srun_label
+from slurmc.source.diagnostic import Label
+
+# Other ways to reach the nodes, and a script that has srun run it again.
+_FAN_OUT = (
+    r"(?m)^[^#\n]*(\b(ssh|pdsh|clush|mpirun|mpiexec|ray +start)\b|\bsrun\b.*\$\{?(0|BASH_SOURCE))"
+)
+_NO_SLURM_MODE = r"(?m)^[^#\n]*(unset .*SLURM_NTASKS|SLURM_JOB_NAME=.?(bash|interactive))"
+
+
+@rule("missing-srun", "error")
+def missing_srun(context: Context) -> Iterator[Finding]:
+    job, script = context.job, context.job.script
+    if not script or not script.complete or re.search(_FAN_OUT, script.source.text):
+        return
+    remote = {each.launcher for each in script_launches(context) if each.process.placement.srun}
+    for training in job.trainings:
+        launch, process = training.launch, training.launch.process
+        if process.placement.srun or known(process.placement.tasks) != 1:
+            continue
+        if launch.launcher in remote or launch.launcher == "deepspeed" or launch.fans_out:
+            continue  # the batch host runs the first copy and srun the rest, or it has a hostfile
+        if launch.launcher != "direct":
+            finding = _lone_launcher(job, launch, has_steps=bool(script.steps))
+        elif not re.search(_NO_SLURM_MODE, script.source.text):
+            finding = _lone_lightning(job, training)
+        else:
+            continue
+        if finding:
+            yield finding if process.certain else finding._replace(severity="warning")
+
+
+def _lone_launcher(job: JobFacts, launch: Launch, has_steps: bool) -> Finding | None:
+    nodes, expected = job.allocation.nodes, launch.nodes.winner
+    if not isinstance(nodes, Known) or nodes.value < 2:
+        return None
+    span, related = launch.process.words[0].span, (Label(nodes.span, f"{nodes.value} nodes"),)
+    help = "put `srun --ntasks-per-node=1` in front of it"
+    start = f"without srun, {launch.launcher} runs only on the first node"
+    if isinstance(expected, Known) and expected.value > 1:
+        return Finding(f"{start}, and waits for the others", span, help, "", related)
+    if has_steps or not launch.process.certain:
+        return None
+    message = f"{start}, and the job's other nodes do nothing"
+    help += " and give it the node count, or ask for one node"
+    return Finding(message, span, help, "", related, "warning")
+
+
+def _lone_lightning(job: JobFacts, training: Training) -> Finding | None:
+    options = job.allocation.options
+    name = options.get("job-name")
+    if training.framework != "Lightning" or (name and name.value in ("bash", "interactive")):
+        return None
+    counts = (options[key] for key in ("ntasks-per-node", "ntasks", "nodes") if key in options)
+    for count in counts:
+        if re.fullmatch("[2-9]|[1-9][0-9]+", count.value):
+            message = (
+                "Lightning leaves it to Slurm to start its processes, so without srun this one"
+                " waits for ranks that never come"
+            )
+            related = (Label(count.span, "it expects these"),)
+            span = training.launch.process.words[0].span
+            return Finding(message, span, "put `srun` in front of it", "", related)
+    return None
+
+
+def is_started_per_gpu(job: JobFacts, launch: Launch) -> bool:
+    tasks, workers = known(launch.process.placement.tasks_per_node), known(launch.workers_per_node)
+    if launch.launcher == "direct" or not tasks or tasks == 1:
+        return False
+    # Each task may stand for a node of its own, with a share of the GPUs.
+    expected = known(launch.nodes.winner)
+    if expected and expected == known(launch.process.placement.tasks):
+        return False
+    return not workers or (
+        workers > 1 and tasks * workers > (known(job.allocation.gpus_per_node) or 0)
+    )
+
+
+@rule("launcher-per-gpu-task", "error")
+def launcher_per_gpu_task(context: Context) -> Iterator[Finding]:
+    job = context.job
+    # A task's shell may start the launcher on only one task of each node.
+    guarded = [run.process for run in job.script.runs if run.in_task_shell] if job.script else []
+    for launch in script_launches(context):
+        process, tasks = launch.process, launch.process.placement.tasks_per_node
+        if not isinstance(tasks, Known) or not is_started_per_gpu(job, launch):
+            continue
+        if not process.certain and any(process is each for each in guarded):
+            continue
+        message = (
+            f"srun starts {launch.launcher} {tasks.value} times on each node, and each starts "
+        )
+        related = srun_label(launch, "runs it in every task")
+        if isinstance(workers := launch.workers_per_node, Known):
+            message += f"{workers.value} workers: {tasks.value * workers.value} on a node"
+            related += (Label(workers.span, "workers for each"),)
+        else:
+            message += "workers of its own"
+        help = "use `--ntasks-per-node=1`: the launcher starts the workers"
+        finding = Finding(message, tasks.span, help, "tasks per node", related)
+        certain = isinstance(workers, Known) and process.certain
+        yield finding if certain else finding._replace(severity="warning")

@@ -1,0 +1,122 @@
+"""The address and port at which a job's processes meet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from slurmc.facts.fact import ABSENT, Known, known
+from slurmc.facts.job import JobFacts
+from slurmc.facts.launch import Launch
+from slurmc.facts.value import Meaning
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.rules.topology.launches import meetings, script_launches, srun_label
+
+_LOOPBACK = r"localhost|127(\.[0-9]+){3}|0\.0\.0\.0|\[?::1\]?"
+_HEAD = 'the first node, from `scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1`'
+_FLAGS = {
+    "torchrun": "--rdzv_endpoint",
+    "accelerate": "--main_process_ip",
+    "deepspeed": "--master_addr",
+}
+_EPHEMERAL = 32768
+
+
+def has_no_address(launch: Launch) -> bool:
+    address = launch.address.winner
+    if launch.accelerate and launch.accelerate.config is None:
+        return False  # the user's default config may have one
+    return address is ABSENT or (isinstance(address, Known) and address.origin == "default")
+
+
+@rule("rendezvous-address", "error")
+def rendezvous_address(context: Context) -> Iterator[Finding]:
+    for meeting in meetings(context):
+        launch = meeting.launch
+        if has_no_address(launch):
+            message = f"{launch.launcher} is given no address to meet at, so each node waits alone"
+            help = f"set `{_FLAGS[launch.launcher]}` to {_HEAD}"
+            if launch.launcher == "torchrun":
+                help += ", and pass `--rdzv_backend c10d`" if meeting.is_static else ""
+                help += "; it does not read MASTER_ADDR" * (
+                    "MASTER_ADDR" in launch.process.env.values
+                )
+            related = srun_label(launch, "starts it on every node")
+            yield meeting.fails(Finding(message, launch.process.words[0].span, help, "", related))
+        elif finding := _no_common_address(launch):
+            yield meeting.fails(finding)
+        elif meeting.severity != "note":
+            yield from _fixed_address(context.job, launch)
+    for launch in script_launches(context):
+        is_spread = launch.launcher == "direct" and (known(launch.process.placement.nodes) or 0) > 1
+        if is_spread and (finding := _no_common_address(launch)):
+            yield finding._replace(severity="warning")  # the tasks may be independent
+
+
+def _no_common_address(launch: Launch) -> Finding | None:
+    address, related = launch.address.winner, srun_label(launch, "runs on every node")
+    if isinstance(address, Known) and re.fullmatch(_LOOPBACK, address.value.text or ""):
+        message = f"`{address.value.text}` is another machine on each node, so the nodes never meet"
+        return Finding(message, address.span, f"use {_HEAD}", "", related)
+    shared = {"address": address, "port": launch.port.winner}
+    if known(launch.rendezvous.winner) == "c10d":
+        shared["id"] = launch.flags.value("rdzv_id")
+    for name, fact in shared.items():
+        for symbol in fact.value.symbols if isinstance(fact, Known) else ():
+            if symbol.expanded_in == "task" and symbol.meaning in (
+                Meaning.HOSTNAME,
+                Meaning.RANDOM,
+            ):
+                message = f"each node works out a rendezvous {name} of its own, so they never meet"
+                help = "set it once in the batch shell, before srun"
+                return Finding(message, symbol.span, help, "differs between nodes", related)
+    return None
+
+
+def _fixed_address(job: JobFacts, launch: Launch) -> Iterator[Finding]:
+    address = launch.address.winner
+    if (
+        isinstance(address, Known)
+        and re.fullmatch(r"[0-9]+(\.[0-9]+){3}", address.value.text or "")
+        and not job.allocation.options.keys() & {"nodelist", "nodefile", "reservation"}
+    ):
+        message = "the address is fixed, so the job hangs unless Slurm picks that node first"
+        yield Finding(message, address.span, f"use {_HEAD}", severity="note")
+
+
+@rule("port-collision", "note")
+def port_collision(context: Context) -> Iterator[Finding]:
+    job = context.job
+    for launch in script_launches(context):
+        port = launch.port.winner
+        if not isinstance(port, Known) or port.origin == "default" or not _listens(launch):
+            continue
+        if not (number := known(port.value.number())):
+            continue
+        help = "derive it from the job id, as in `$((20000 + SLURM_JOB_ID % 10000))`"
+        if _shares_nodes(job):
+            is_array = "array" in job.allocation.options
+            others = "another task of this array" if is_array else "another job with the same port"
+            message = f"port {number} is fixed, so the job fails if {others} is on its first node"
+            yield Finding(message, port.span, help, severity="warning" if is_array else None)
+        elif number >= _EPHEMERAL:
+            message = (
+                f"port {number} is in the range that outgoing connections use, so it may be taken"
+            )
+            yield Finding(message, port.span, help)
+
+
+def _listens(launch: Launch) -> bool:
+    if launch.launcher == "direct":
+        return (known(launch.process.placement.tasks) or 0) > 1
+    # On one machine, accelerate moves to a free port.
+    return not (launch.accelerate and known(launch.nodes.winner) == 1)
+
+
+def _shares_nodes(job: JobFacts) -> bool:
+    gpus, exclusive = known(job.allocation.gpus_per_node), job.allocation.options.get("exclusive")
+    if not gpus or (exclusive and not exclusive.value):
+        return False
+    whole = job.cluster and known(job.cluster.gpus_per_node)
+    # Many sites have four to a node, so only less than that is certainly part of one.
+    return gpus < (whole or 4)
