@@ -10,7 +10,10 @@ from slurmc.facts.options import Option, Options
 from slurmc.facts.value import Gap, Piece, Value
 
 # An unknown word after one of these is its value, and not more flags.
-_TAKES_A_VALUE = r".*(path|dir|file|name|size|steps|addr|port|rate|id)|save|load|lr|seed"
+_TAKES_A_VALUE = (
+    r"save|load|(.*_)?(path|dir|file|name|config|size|steps|iters|samples|epochs|interval"
+    r"|length|addr|port|rate|lr|decay|seed|id|project)"
+)
 
 
 class Grammar(NamedTuple):

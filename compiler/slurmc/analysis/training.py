@@ -21,7 +21,7 @@ def read_trainings(
     unchecked: list[Unchecked] = []
     for process in processes:
         configs = Configs(process, files)
-        launch = read_launch(process, allocation, configs)
+        launch = read_launch(process, allocation, configs, settings.versions)
         if launch is None:
             continue
         training = read_framework(launch, configs, settings.versions)

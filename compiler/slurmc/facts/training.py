@@ -82,6 +82,7 @@ class DeepSpeed(NamedTuple):
     loader: Literal["Trainer", "accelerate", "Megatron-DeepSpeed", "program"]
     counterparts: tuple[Counterpart, ...] = ()
     pipeline_engine: bool = False
+    needs_zero_block: bool = False  # as it does when accelerate certainly loads it
 
 
 class Generation(NamedTuple):

@@ -12,7 +12,8 @@ from slurmc.analysis.frameworks import (
     trainer,
     trl,
 )
-from slurmc.analysis.frameworks.program import Framework, Versions, read_program
+from slurmc.analysis.frameworks.program import Framework, read_program
+from slurmc.analysis.launchers.base import Versions
 from slurmc.facts.launch import Launch
 from slurmc.facts.training import Training
 

@@ -29,7 +29,8 @@ def through_accelerate(program: Program) -> DeepSpeed | None:
     keys = program.launch.flags.over((accelerate.config or Options()).under("deepspeed_config"))
     path = keys.value("deepspeed_config_file")
     if isinstance(path, Known) and path.value.text != "none":
-        return DeepSpeed(program.configs.read(path.value, "json", "accelerate"), True, "accelerate")
+        config = program.configs.read(path.value, "json", "accelerate")
+        return DeepSpeed(config, True, "accelerate", needs_zero_block=True)
     if isinstance(path, Unknown):
         return DeepSpeed(Options(hidden=path.reason), False, "accelerate")
     given = {name: keys.given[own] for name, own in _FROM_ACCELERATE.items() if own in keys.given}

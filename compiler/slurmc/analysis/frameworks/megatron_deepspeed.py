@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from slurmc.analysis.frameworks import megatron
 from slurmc.analysis.frameworks.program import Program
 from slurmc.facts.fact import ABSENT, Known, known
@@ -51,6 +53,6 @@ def _deepspeed(program: Program, training: Training, has_engine: bool) -> DeepSp
         program.configs.read(path.value, "json", "Megatron-DeepSpeed"),
         is_file=True,
         loader="Megatron-DeepSpeed",
-        counterparts=(micro,),
+        counterparts=() if re.search("eval|generat|infer", program.name) else (micro,),
         pipeline_engine=has_engine and is_gpt,
     )

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple, Protocol, TypeVar
 
 from slurmc.analysis.configs import Configs, Syntax
 from slurmc.analysis.flags import program_flags
-from slurmc.analysis.launchers.base import python_target
+from slurmc.analysis.launchers.base import Versions, python_target
 from slurmc.facts.fact import ABSENT, Fact, Known, Unknown
 from slurmc.facts.launch import Launch
 from slurmc.facts.options import Options
@@ -16,10 +15,12 @@ from slurmc.facts.training import Training
 from slurmc.facts.value import Value
 
 T = TypeVar("T")
-Versions = Mapping[str, tuple[int, ...]]
 
 _CONFIG_FILE = r".*\.(ya?ml|json|toml)"
-_HOLDS_SETTINGS = r"(?!deepspeed|ds_|dataset|accelerate|fsdp).*(config|cfg|recipe|args)(_\w+)?"
+_HOLDS_SETTINGS = (
+    r"(?!deepspeed|ds_|dataset|accelerate|fsdp|config_name|config_overrides)"
+    r".*(config|cfg|recipe|args)(_\w+)?"
+)
 
 
 class Program(NamedTuple):

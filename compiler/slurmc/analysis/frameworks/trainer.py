@@ -37,7 +37,8 @@ def _names_a_file(program: Program) -> bool:
 def read(program: Program, own_defaults: tuple[str, ...] = ()) -> Training:
     """`own_defaults` are the arguments to which a subclass gives other defaults."""
     options = program.options
-    if not options.find("per_device_train_batch_size", "output_dir"):
+    is_certain = bool(options.find("per_device_train_batch_size", "output_dir"))
+    if not is_certain:
         options = options._replace(hidden="the Trainer's arguments may be set in Python")
     batch = BatchSizes(
         micro=program.default(options.number("per_device_train_batch_size"), 8),
@@ -45,6 +46,7 @@ def read(program: Program, own_defaults: tuple[str, ...] = ()) -> Training:
     )
     deepspeed = _deepspeed(program)
     if deepspeed and deepspeed.loader == "Trainer":
+        deepspeed = deepspeed._replace(needs_zero_block=deepspeed.needs_zero_block or is_certain)
         counterparts = (
             each
             for each in _counterparts(program, options, batch)

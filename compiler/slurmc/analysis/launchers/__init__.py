@@ -6,7 +6,7 @@ import re
 
 from slurmc.analysis.configs import Configs
 from slurmc.analysis.launchers import accelerate, deepspeed, direct, torchrun
-from slurmc.analysis.launchers.base import Call, base_name, python_target, usable_gpus
+from slurmc.analysis.launchers.base import Call, Versions, base_name, python_target, usable_gpus
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.launch import Launch
 from slurmc.facts.process import Process
@@ -26,7 +26,9 @@ _READERS = {
 _NOT_PROGRAMS = r"pip|venv|ensurepip|compileall|json\.tool|torch\.utils\.collect_env"
 
 
-def read_launch(process: Process, allocation: Allocation, configs: Configs) -> Launch | None:
+def read_launch(
+    process: Process, allocation: Allocation, configs: Configs, versions: Versions
+) -> Launch | None:
     """None for a command that is neither a launcher, a spec's launched step nor Python."""
     target = python_target(process.words)
     words = process.words if target is None else target
@@ -34,12 +36,14 @@ def read_launch(process: Process, allocation: Allocation, configs: Configs) -> L
     for length in (1, 2):
         reader = _READERS.get(" ".join(map(base_name, words[:length])))
         if reader and not any(word.text in ("--help", "--version") for word in words):
-            call = Call(process, words[0].span, words[length:], gpus, configs)
+            call = Call(process, words[0].span, words[length:], gpus, configs, versions)
             return _as_declared(reader(call))
     name = base_name(words[0]) if words else ""
     is_python = bool(target) or name.endswith(".py") or name == "trl"
     if process.declared or (is_python and not re.fullmatch(_NOT_PROGRAMS, name)):
-        return _as_declared(direct.read(Call(process, process.span, words, gpus, configs)))
+        return _as_declared(
+            direct.read(Call(process, process.span, words, gpus, configs, versions))
+        )
     return None
 
 

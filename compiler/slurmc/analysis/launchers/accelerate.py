@@ -95,8 +95,10 @@ def _mode(flags: Options, config: Options | None) -> Fact[str]:
 
 def _deepspeed_launcher(call: Call, flags: Options, file: Options) -> Fact[str]:
     name = "deepspeed_multinode_launcher"
-    claims = flags.text(name), file.text(f"deepspeed_config.{name}"), call.default("pdsh")
-    return Setting(claims).winner
+    claims = [flags.text(name), file.text(f"deepspeed_config.{name}")]
+    if call.versions.get("accelerate", (1, 5)) < (1, 5):  # nested keys used to beat flags
+        claims.reverse()
+    return Setting((*claims, call.default("pdsh"))).winner
 
 
 def _workers(nodes: Fact[int], processes: Fact[int], mode: Fact[str]) -> Fact[int]:

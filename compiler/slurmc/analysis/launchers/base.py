@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 from slurmc.analysis.configs import Configs
@@ -14,6 +15,7 @@ from slurmc.facts.value import Piece, Value
 from slurmc.source.span import Span
 
 T = TypeVar("T")
+Versions = Mapping[str, tuple[int, ...]]
 
 
 class Call(NamedTuple):
@@ -24,6 +26,7 @@ class Call(NamedTuple):
     arguments: tuple[Value, ...]
     gpus: Fact[int]
     configs: Configs
+    versions: Versions
 
     def default(self, value: T) -> Known[T]:
         return Known(value, self.name, "default")

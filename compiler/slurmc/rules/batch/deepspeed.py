@@ -137,8 +137,8 @@ def megatron_mismatch(context: Context) -> Iterator[Finding]:
             continue
         for key, theirs, name, ours in _differences(training):
             yield Finding(
-                f"DeepSpeed counts micro batches of {_spelt(theirs.value)} while Megatron loads "
-                f"{_spelt(ours.value)} samples, so the real batch would not be the one asked for",
+                f"DeepSpeed counts micro batches of {_spelt(theirs.value)} and Megatron loads "
+                f"ones of {_spelt(ours.value)}, so the real batch would not be the one asked for",
                 theirs.span,
                 f"set `{key}` to {_spelt(ours.value)}, or `--{name}` to {_spelt(theirs.value)}",
                 "DeepSpeed's value",
@@ -161,7 +161,7 @@ def auto_unresolved(context: Context) -> Iterator[Finding]:
                 first.span,
                 'write a number: only the Hugging Face Trainer and accelerate understand "auto"',
                 related=(
-                    Label(training.launch.program[0].span, "Megatron-DeepSpeed passes it on as is"),
+                    Label(training.launch.program[0].span, "Megatron-DeepSpeed passes it on"),
                     *(Label(value.span, "nor this") for _, value in others),
                 ),
             )

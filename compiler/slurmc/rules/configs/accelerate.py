@@ -39,7 +39,7 @@ def single_process(context: Context) -> Iterator[Finding]:
                 f"with `distributed_type: {mode.value}` accelerate starts one process on each "
                 f"node, and not {total.value} workers in one group",
                 mode.span,
-                "set it to MULTI_GPU, FSDP or DEEPSPEED; MULTI_GPU runs on CPUs too",
+                "set it to MULTI_GPU, FSDP or DEEPSPEED",
                 related=(Label(total.span, f"{total.value} workers"),),
             )
 

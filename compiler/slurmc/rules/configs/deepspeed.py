@@ -73,7 +73,7 @@ def invalid_config(context: Context) -> Iterator[Finding]:
         if not deepspeed.is_file or any(_unknown_keys(config)):  # a misspelt key is missing too
             continue
         start = next((option.key for option in config.given.values()), training.launch.process.span)
-        if deepspeed.loader in ("Trainer", "accelerate") and not config.find("zero_optimization"):
+        if deepspeed.needs_zero_block and not config.find("zero_optimization"):
             yield Finding(
                 "accelerate, which the Trainer uses too, refuses a DeepSpeed config without "
                 "`zero_optimization`, so the program would stop at start-up",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import gcd
 
 from slurmc.facts.fact import ABSENT, Known, known
 from slurmc.facts.options import count
@@ -22,11 +23,14 @@ def _uneven(
 ) -> Finding | None:
     if not whole or not parts or not whole.value % parts.value:
         return None
+    # A parallel size that is suggested must still fit the world.
+    replicas = known(training.data_parallel) if parts in training.parallel.values() else None
+    room = gcd(whole.value, parts.value * (replicas or 0))
     return Finding(
         f"{noun} {whole.value} is not a multiple of {name} {parts.value}, "
         f"so {training.framework} would stop at start-up",
         parts.span,
-        f"set {name} to {nearest_divisors(whole.value, parts.value)}, "
+        f"set {name} to {nearest_divisors(room, parts.value)}, "
         f"or {noun} to {nearest_multiples(whole.value, parts.value)}",
         f"does not divide {whole.value}",
         cite({noun: whole}, parts.span),

@@ -183,13 +183,16 @@ def cuda_max_connections(context: Context) -> Iterator[Finding]:
                 f"set {name} to 1 in the job's environment",
                 f"turns on {need.because}",
                 (Label(given.origin, "set to another value"),) if given else (),
+                None if given or _asks_for(context.job, "[vahl][12]00|[al]40|a10") else "note",
             )
 
 
 def _is_exempt(job: JobFacts) -> bool:
-    """Whether the job asks for Blackwell GPUs by name, or its site's are not NVIDIA's."""
-    names = ("gres", "gpus", "gpus-per-node", "constraint", "partition")
-    asked = (option.value for name, option in job.allocation.options.items() if name in names)
     vendor = job.cluster.gpu_vendor if job.cluster else None
-    is_blackwell = re.search("(?i)b[123]00|blackwell", " ".join(asked))
-    return bool(is_blackwell) or (vendor or "nvidia").lower() != "nvidia"
+    return _asks_for(job, "b[123]00|blackwell") or (vendor or "nvidia").lower() != "nvidia"
+
+
+def _asks_for(job: JobFacts, gpu_names: str) -> bool:
+    names = ("gres", "gpus", "gpus-per-node", "gpus-per-task", "constraint", "partition")
+    asked = (option.value for name, option in job.allocation.options.items() if name in names)
+    return bool(re.search(gpu_names, " ".join(asked), re.IGNORECASE))
