@@ -169,6 +169,7 @@ CASES = {
         torchrun("t.py --config c.yaml") | {"c.yaml": "a: [b"},
         "warning malformed-config",
     ),
+    "data, and not a config": (script("python score.py rows.json") | {"rows.json": "[1]\n[2]"}, ""),
     "written from unknown text": (torchrun(TRAINER, before="cat >ds.json <<E\n{$KEYS}\nE"), ""),
 }
 

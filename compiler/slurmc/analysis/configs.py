@@ -18,6 +18,8 @@ from slurmc.source.tree import Mapping, Node, Scalar, Sequence
 
 Syntax = Literal["json", "hjson", "yaml", "toml"]
 
+_LONGEST_NAME = 200  # no rule reads a longer one, and each key inside it would repeat it
+
 
 class Configs:
     """One process's files. What cannot be read has unknown keys, and the reason is kept."""
@@ -56,6 +58,10 @@ class Configs:
                 fault = ConfigFault(path.shown, path.origin, reader, error.diagnostic)
                 self.faults.append(fault)
         return Options(hidden=f"`{path.shown}` was not read")
+
+    def guess(self, path: Value, syntax: Syntax) -> Options:
+        """Reads a file that may not be a config at all, so nothing about it is a fault."""
+        return Configs(self._process, self._files).read(path, syntax, "")
 
     def text(self, path: Value) -> str:
         """The text of a file that is only searched, or nothing."""
@@ -100,10 +106,11 @@ def _flattened(
     block: Mapping, prefix: str, unknown: dict[Span, Part]
 ) -> Iterator[tuple[str, Option]]:
     for name, (key, node) in block.entries.items():
+        if UNKNOWN_MARK in name or len(prefix) + len(name) > _LONGEST_NAME:
+            continue
         items = node.items if isinstance(node, Sequence) else (node,)
         values = (_value(i, unknown) for i in items if isinstance(i, Scalar) and not i.is_null)
-        if UNKNOWN_MARK not in name:
-            yield prefix + name, Option(key.span, tuple(values), "file", isinstance(node, Sequence))
+        yield prefix + name, Option(key.span, tuple(values), "file", isinstance(node, Sequence))
         if isinstance(node, Mapping):
             yield from _flattened(node, f"{prefix}{name}.", unknown)
 

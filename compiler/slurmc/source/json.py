@@ -13,7 +13,7 @@ from slurmc.source.tree import MAX_DEPTH, MAX_NODES, Entry, Mapping, Node, Scala
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _LITERAL = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity"
 _SPACE = r"[ \t\r\n]*"
-_SPACE_AND_COMMENTS = r"(?:[ \t\r\n]+|(?:#|//)[^\n]*|/\*(?s:.*?)\*/)*"
+_SPACE_AND_COMMENTS = r"(?:[ \t\r\n]+|(?:#|//)[^\n]*|/\*(?s:.*?)(?:\*/|\Z))*"
 
 
 @lru_cache(maxsize=64)
@@ -43,8 +43,15 @@ class _Parser:
         return found[0] if found else ""
 
     def peek(self) -> str:
-        self.take(_SPACE_AND_COMMENTS if self.relaxed else _SPACE)
-        return self.source.text[self.at : self.at + 1]
+        text = self.source.text
+        if text[self.at : self.at + 1] in " \t\r\n#/":
+            self.take(_SPACE_AND_COMMENTS if self.relaxed else _SPACE)
+        return text[self.at : self.at + 1]
+
+    def skip(self, character: str) -> bool:
+        is_next = self.peek() == character
+        self.at += is_next
+        return is_next
 
     def since(self, start: int) -> Span:
         return self.source.span(start, self.at)
@@ -55,13 +62,13 @@ class _Parser:
         if depth > MAX_DEPTH or self.nodes > MAX_NODES:
             message = f"the JSON has more than {MAX_DEPTH} levels or {MAX_NODES:,} values"
             raise InputError(message, self.source.span(start, start + 1), rule=LIMIT_EXCEEDED)
-        if self.take(r"\{"):
+        if self.skip("{"):
             entries: dict[str, Entry] = {}
             while self.has_more("}", bool(entries)):
                 key = self.key(entries)
                 entries[key.text] = Entry(key, self.value(depth + 1))
             return Mapping(entries, self.since(start))
-        if self.take(r"\["):
+        if self.skip("["):
             items: list[Node] = []
             while self.has_more("]", bool(items)):
                 items.append(self.value(depth + 1))
@@ -77,13 +84,13 @@ class _Parser:
     def has_more(self, closer: str, after_item: bool) -> bool:
         if after_item and self.peek() != closer:
             comma = self.source.span(self.at, self.at + 1)
-            if not self.take(",") and not self.relaxed:
+            if not self.skip(",") and not self.relaxed:
                 raise self.expected(f"`,` or `{closer}`")
             if self.peek() == closer and not self.relaxed:
                 raise _error(f"JSON does not allow a comma before `{closer}`", comma, "remove it")
         if not self.peek():
             raise self.expected(f"`{closer}`")
-        return not self.take(re.escape(closer))
+        return not self.skip(closer)
 
     def key(self, earlier: dict[str, Entry]) -> Scalar:
         start = self.at
@@ -97,9 +104,8 @@ class _Parser:
             first = Label(earlier[key.text].key.span, "first given here")
             message = f"the key `{key.text}` is given twice"
             raise InputError(message, key.span, "keep one", rule=SYNTAX_ERROR, related=(first,))
-        if self.peek() != ":":
+        if not self.skip(":"):
             raise self.expected("`:`")
-        self.at += 1
         return key
 
     def string(self) -> Scalar:

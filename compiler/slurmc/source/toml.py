@@ -19,7 +19,7 @@ else:
 
 Path = tuple[str, ...]
 
-_HEADER_OR_PAIR = r"(?m)^[ \t]*(?:\[([\w.-]+)\]|([\w.-]+)[ \t]*=[ \t]*([^#\r\n]*[^#\s]))"
+_HEADER_OR_PAIR = r"(?m)^[ \t]*(?:\[([\w.-]+)\]|([\w.-]+)[ \t]*=[ \t]*([^#\s]+(?:[ \t]+[^#\s]+)*))"
 
 
 @lru_cache(maxsize=64)

@@ -10,7 +10,7 @@ from slurmc.facts.fact import Fact, Unknown, known
 from slurmc.facts.training import BatchSizes, Counterpart, DeepSpeed, Training
 
 _SPLITS_THE_MODEL = (
-    r"(.*[._])?((tp|pp|cp|sp|mp|autotp)(_size|_degree)?|parallel(ism)?_(size|degree)|stages)"
+    r"(.*_)?((tp|pp|cp|sp|mp|autotp)(_size|_degree)?|parallel(ism)?_(size|degree)|stages)"
 )
 
 
@@ -48,6 +48,9 @@ def _data_parallel(program: Program, deepspeed: DeepSpeed | None) -> Fact[int]:
     if declared and declared.parallel:
         return declared.data_parallel
     for options in (program.options, *([deepspeed.config] if deepspeed else [])):
-        if any(splits_the_model(n) and known(options.number(n)) != 1 for n in options.given):
+        if any(
+            splits_the_model(n.rpartition(".")[2]) and known(options.number(n)) != 1
+            for n in options.given
+        ):
             return Unknown("the program may split the model over several workers")
     return program.launch.world_size

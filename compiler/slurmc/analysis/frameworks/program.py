@@ -80,7 +80,7 @@ def _config(words: tuple[Value, ...], flags: Options, configs: Configs) -> Optio
         return configs.read(path.value, "yaml", "")
     if len(words) == 2 and re.fullmatch(r"[^-].*\.(ya?ml|json)", words[1].shown):
         syntax: Syntax = "json" if words[1].shown.endswith(".json") else "yaml"
-        return configs.read(words[1], syntax, "")
+        return configs.guess(words[1], syntax)
     positional = any(re.fullmatch(_CONFIG_FILE, word.shown) for word in words[1:2])
     named = any(re.fullmatch(_HOLDS_SETTINGS, name) for name in flags.given)
     if positional or named or isinstance(path, Unknown):

@@ -104,11 +104,15 @@ def _contradicted(wrong: list[_Claim], batch: Batch, replicas: int, declared_at:
         f" × data parallel {replicas}"
     )
     fixes = dict.fromkeys(f"`${{{_VARIABLES[c.part]}}}` ({batch[c.part]})" for c in wrong)
+    help = f"write {listed(fixes, 'and')} instead, so that `batch` alone decides"
+    if given.span.source != declared_at.source and given.origin == "file":
+        variable = f"`${{{_VARIABLES[part]}}}`"
+        help = f"set it to {batch[part]}, or move the config to `files` and write {variable}"
     also = (Label(c.given.span, f"{_NOUNS[c.part]} {c.given.value} is wrong too") for c in others)
     return Finding(
         f"{where} sets {_NOUNS[part]} {given.value}, but `batch` needs {batch[part]}: {arithmetic}",
         given.span,
-        f"write {listed(fixes, 'and')} instead, so that `batch` alone decides",
+        help,
         "the program would use this",
         (Label(declared_at, f"gives {_NOUNS[part]} {batch[part]}"), *also),
     )

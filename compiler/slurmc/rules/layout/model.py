@@ -74,27 +74,33 @@ def heads_per_tp(context: Context) -> Iterator[Finding]:
 def model_size_mismatch(context: Context) -> Iterator[Finding]:
     for training in context.job.trainings:
         model = training.model
-        length, positions = count(model.sequence_length), count(model.positions)
         heads, tensor = count(model.heads), _size(training, "tensor")
-        if heads and heads.value % (known(tensor or ABSENT) or 1):
+        if heads and tensor and heads.value % tensor.value:
             heads = None  # heads-per-tp has it
-        context_size = _size(training, "context")
-        chunks = None
-        if context_size and context_size.value > 1:
-            chunks = Known(2 * context_size.value, context_size.span)
-        experts = count(model.experts)
-        for finding in (
-            _uneven(training, count(model.hidden_size), "hidden size", heads, "head count"),
-            _uneven(training, experts, "expert count", _size(training, "expert"), "expert size"),
-            _uneven(training, length, "sequence length", chunks, "twice the context size"),
-        ):
-            if finding:
-                yield finding
-        if length and positions and length.value > positions.value:
-            yield Finding(
-                f"sequence length {length.value} is more than the {positions.value} positions "
-                f"that the model has, so {training.framework} would stop at start-up",
-                length.span,
-                f"set `--max-position-embeddings` to {length.value} or more",
-                related=cite({"the position count": positions}),
-            )
+        experts, expert_size = count(model.experts), _size(training, "expert")
+        hidden = _uneven(training, count(model.hidden_size), "hidden size", heads, "head count")
+        shared = _uneven(training, experts, "expert count", expert_size, "expert size")
+        yield from filter(None, (hidden, shared))
+        if length := count(model.sequence_length):
+            yield from _bad_length(training, length)
+
+
+def _bad_length(training: Training, length: Known[int]) -> Iterator[Finding]:
+    stops = f"so {training.framework} would stop at start-up"
+    positions, size = count(training.model.positions), _size(training, "context")
+    if positions and length.value > positions.value:
+        yield Finding(
+            f"sequence length {length.value} is more than the {positions.value} positions "
+            f"that the model has, {stops}",
+            length.span,
+            f"set `--max-position-embeddings` to {length.value} or more",
+            related=cite({"the position count": positions}),
+        )
+    if size and size.value > 1 and length.value % (2 * size.value):
+        yield Finding(
+            f"sequence length {length.value} is not a multiple of 2 × context size {size.value}, "
+            + stops,
+            length.span,
+            f"set it to {nearest_multiples(length.value, 2 * size.value)}",
+            related=cite({"context size": size}),
+        )
