@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import prod
 from typing import Literal, NamedTuple
 
 from slurmc.ir.steps import Launch, Step
@@ -45,6 +46,10 @@ class Sweep(NamedTuple):
     values: Mapping[str, tuple[Text, ...]]  # literals; the last name changes fastest
     max_parallel: int | None
     span: Span
+
+    @property
+    def size(self) -> int:
+        return prod(map(len, self.values.values()))
 
 
 class Modules(NamedTuple):
@@ -106,7 +111,7 @@ class Preflight(NamedTuple):
 
 class TimeLimit(NamedTuple):
     stop_before: Duration | None
-    kill_before: Duration | None
+    kill_before: Duration | None  # with `stage_out`, the job works out a default from its limit
     max_requeues: Number | None
 
 
@@ -143,3 +148,7 @@ class Job(NamedTuple):
     def node_counts(self) -> list[int]:
         """Those that lint checks."""
         return [int(count.value) for count in self.allowed_nodes] or [self.slurm.nodes]
+
+    @property
+    def kills_before_limit(self) -> bool:
+        return bool(self.time_limit.kill_before or (self.local_disk and self.local_disk.stage_out))

@@ -131,7 +131,7 @@ class _WordLexer(_Lexer):
         self.block = block
 
     def words(self, until: str) -> tuple[Word, ...]:
-        words = []
+        words: list[Word] = []
         while True:
             if blank := self.sees(r"[ \t\r\n]+"):
                 self.at = blank.end()
@@ -205,7 +205,7 @@ class _WordLexer(_Lexer):
 
     def refuse_shell_syntax(self, character: str) -> None:
         if character in "|&;<>()":
-            help = "quote it to pass it on; for a pipe or a second command use `before` or a `run` step"
+            help = "quote it to pass it on; for more commands use `before` or a `run` step"
             raise self.error(
                 f"`{character}` is shell syntax, and words are not run by a shell", help
             )

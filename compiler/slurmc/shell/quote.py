@@ -18,7 +18,7 @@ _KEYWORDS = frozenset(("do", "done", "then", "fi", "esac", "else", "elif", "==",
 def quote(word: Word | str) -> str:
     """Bash that gives this word, and runs nothing."""
     if isinstance(word, Spread):
-        return '"$@"' if word.name == ARGUMENTS else f'"${{{words_array(word.name)}[@]}}"'
+        return f'"${{{words_array(word.name)}[@]}}"'
     if isinstance(word, Optional):
         return f"${{{word.name}:+{' '.join(map(quote, word.words))}}}"
     text = word if isinstance(word, str) else word.literal
@@ -33,8 +33,8 @@ def quote(word: Word | str) -> str:
 
 
 def words_array(name: str) -> str:
-    """The array that holds a `words` param once it is split."""
-    return f"SLURMC_WORDS_{name}"
+    """The array that holds the job's arguments, or a `words` param once it is split."""
+    return "SLURMC_ARGV" if name == ARGUMENTS else f"SLURMC_WORDS_{name}"
 
 
 def _literal(text: str) -> str:

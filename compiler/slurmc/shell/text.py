@@ -75,6 +75,7 @@ class Use(NamedTuple):
     span: Span
     required: bool  # the job stops if it is not set
     only_if: tuple[tuple[str, bool], ...] = ()  # it is read when these are non-empty, or empty
+    reveals: bool = True  # its value becomes part of the result, rather than being tested
 
 
 def uses(items: Iterable[Word | Part], only_if: tuple[tuple[str, bool], ...] = ()) -> Iterator[Use]:
@@ -84,9 +85,9 @@ def uses(items: Iterable[Word | Part], only_if: tuple[tuple[str, bool], ...] = (
         elif isinstance(item, Spread):
             yield Use(item.name, item.span, False, only_if)
         elif isinstance(item, Optional):
-            yield Use(item.name, item.span, False, only_if)
+            yield Use(item.name, item.span, False, only_if, reveals=False)
             yield from uses(item.words, (*only_if, (item.name, True)))
         elif isinstance(item, Variable):
             required = not item.operator and (item.name, True) not in only_if
-            yield Use(item.name, item.span, required, only_if)
+            yield Use(item.name, item.span, required, only_if, reveals=item.operator != ":+")
             yield from uses(item.operand, (*only_if, (item.name, item.operator == ":+")))

@@ -1,0 +1,164 @@
+"""The process that a spec's launched step runs, in one scenario."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from math import prod
+from pathlib import Path
+
+from slurmc.analysis.spec_values import Scope
+from slurmc.facts.batch import BatchRequest, Declared
+from slurmc.facts.fact import Fact, Known, Unknown, known
+from slurmc.facts.process import Placement, Process
+from slurmc.facts.value import Gap, Meaning, Piece, Value
+from slurmc.ir.job import Job
+from slurmc.ir.steps import Launch, Step
+from slurmc.ir.values import Bash
+from slurmc.ir.variables import BATCH_NAMES, PARALLEL_NAMES, is_reserved
+from slurmc.launch import LAUNCHERS
+from slurmc.source.span import Span
+
+
+def run_bash(scope: Scope, block: Bash | None, key: str) -> None:
+    """Bash is not interpreted: what it names is no longer known, and it may set anything else."""
+    if block is None:
+        return
+    code = block.code.text
+    assigned = re.findall(r"(?<![\w$-])(\w+)\+?=|\$\{(\w+):?=", code)
+    names = {name for pair in assigned for name in pair if name.isidentifier()}
+    for line in re.findall(r"\b(?:unset|read|for|printf -v)\s+([\w -]+)", code):
+        names.update(name for name in line.split() if name in scope.values)
+    scope.opaque = f"`{key}` may set it"
+    for name in sorted(names):
+        if not is_reserved(name):
+            scope.forget(name, f"`{key}` sets `{name}`", block.span)
+
+
+def launched(
+    job: Job, step: Step, launch: Launch, scope: Scope, folders: tuple[Path, ...]
+) -> Process:
+    """`scope` is the job's, which `before_attempt` changes."""
+    run_bash(scope, launch.before_attempt, "before_attempt")
+    scope, span = scope.copy(), launch.launcher.span
+    launcher = LAUNCHERS[launch.launcher.type]
+    nodes, workers = _shape(job, launch, scope)
+    declared = _declared(step, launch, scope, nodes, workers)
+    _set_step_variables(launch, scope, declared, nodes)
+
+    plan = launcher.plan(launch)
+    run_dir, scratch = scope.values["RUN_DIR"].shown, scope.values["SLURMC_SCRATCH"].shown
+    written = {f"{run_dir}/{name}": scope.text(text) for name, text in launch.files.items()}
+    for name, _, text in plan.files:
+        unknown = Value((Gap(name, "the job writes it", span),), span)
+        written[f"{scratch}.{name}"] = Value.of(text, span) if text else unknown
+    options = dict(_srun_options(scope.words(launch.srun_args)))
+
+    scope.in_task = True
+    scope.set_symbol("NODE_RANK", Meaning.NODE_RANK, span)
+    run_bash(scope, launch.before, "before")
+    wrapper, front = tuple(scope.words(launch.wrapper)), tuple(scope.words(plan.words))
+    scope.set_symbol("RANK", Meaning.TASK_RANK, span)
+    scope.set_symbol("LOCAL_RANK", Meaning.LOCAL_RANK, span)
+    for entry in step.env:
+        scope.apply(entry)
+
+    per_node = Known(1, span) if launcher.SPAWNS_WORKERS else workers
+    return Process(
+        words=(*front, *scope.words(launch.command)),
+        wrappers=(wrapper,) if wrapper else (),
+        env=scope.environment(),
+        placement=Placement(nodes, per_node, _product(nodes, per_node, span), span, options),
+        span=launch.command_span,
+        folders=folders,
+        written=written,
+        declared=declared,
+    )
+
+
+def _shape(job: Job, launch: Launch, scope: Scope) -> tuple[Fact[int], Fact[int]]:
+    one = Known(1, launch.launcher.span)
+    if launch.launcher.type == "none":
+        return one, one
+    nodes = scope.number(launch.nodes) if launch.nodes else scope.values["NNODES"].number()
+    workers = launch.procs_per_node or job.slurm.gpus_per_node
+    return nodes, scope.number(workers) if workers else one
+
+
+def _product(first: Fact[int], second: Fact[int], span: Span) -> Fact[int]:
+    if isinstance(first, Known) and isinstance(second, Known):
+        return Known(first.value * second.value, span)
+    return second if isinstance(first, Known) else first
+
+
+def _declared(
+    step: Step, launch: Launch, scope: Scope, nodes: Fact[int], workers: Fact[int]
+) -> Declared:
+    world = _product(nodes, workers, nodes.span if isinstance(nodes, Known) else step.span)
+    parallel: dict[str, Fact[int]] = {kind: scope.number(n) for kind, n in launch.parallel.items()}
+    sizes = [known(size) for kind, size in parallel.items() if kind != "expert"]
+    data_parallel: Fact[int] = Unknown("the world size or a parallel size is not known")
+    if isinstance(world, Known) and all(sizes):
+        share, left_over = divmod(world.value, prod(filter(None, sizes)))
+        undivided = Unknown("the parallel sizes do not divide the world size")
+        data_parallel = undivided if left_over else Known(share, world.span)
+
+    given = launch.batch.numbers if launch.batch else {}
+    keys: dict[str, Fact[int]] = {key: scope.number(number) for key, number in given.items()}
+    request = batch = None
+    if launch.batch and all(isinstance(fact, Known) for fact in keys.values()):
+        numbers = {key: known(fact) or 0 for key, fact in keys.items()}
+        request = BatchRequest(
+            target=numbers.get("global", numbers.get("tokens", 0)),
+            per_sample=numbers["seq_len"] if "tokens" in numbers else 1,
+            micro=numbers.get("micro", 0),
+            accum=numbers.get("accum", 0),
+            max_micro=numbers.get("max_micro", 0),
+            tolerance=launch.batch.tolerance,
+        )
+        batch = request.solve(data_parallel.value) if isinstance(data_parallel, Known) else None
+    batch_span = launch.batch.span if launch.batch else None
+    return Declared(
+        *(step.name, launch.launcher.type, workers, world, parallel, data_parallel),
+        *(batch_span, keys, request, batch, step.mentions),
+    )
+
+
+def _set_step_variables(launch: Launch, scope: Scope, declared: Declared, nodes: Fact[int]) -> None:
+    span = launch.launcher.span
+    facts: dict[str, Fact[int]] = {
+        "NNODES": nodes,
+        "SLURMC_PROCS": declared.workers_per_node,
+        "WORLD_SIZE": declared.world_size,
+        "DATA_PARALLEL": declared.data_parallel,
+        "ATTEMPT": Unknown("it changes with each attempt"),
+    }
+    for kind, name in PARALLEL_NAMES.items():
+        facts[name] = declared.parallel.get(kind, Known(1, span))
+    if declared.batch_span:
+        for index, (name, key) in enumerate(
+            zip(BATCH_NAMES, ("global", "micro", "accum"), strict=True)
+        ):
+            given = declared.batch_keys.get(key)
+            origin = given.span if isinstance(given, Known) else declared.batch_span
+            unsolved = Unknown("the step's `batch` could not be worked out")
+            facts[name] = Known(declared.batch[index], origin) if declared.batch else unsolved
+    for name, fact in facts.items():
+        scope.set_fact(name, fact, span)
+    for name, path in (("STOP_FILE", launch.stop_file), ("RELOAD_FILE", launch.reload_file)):
+        if path:
+            scope.forget(name, "the job makes the path absolute", path.span)
+    scope.values["SLURMC_SCRATCH"] = Value(
+        (*scope.values["RUN_DIR"].parts, Piece("/.slurmc", span)), span
+    )
+
+
+def _srun_options(words: Iterable[Value]) -> list[tuple[str, Value]]:
+    options: list[tuple[str, Value]] = []
+    for word in words:
+        name, equals, _ = word.prefix.partition("=")
+        if name.startswith("--"):
+            options.append((name[2:].replace("_", "-"), word.after(len(name + equals))))
+        elif options and not options[-1][1].parts and not name.startswith("-"):
+            options[-1] = options[-1][0], word
+    return options

@@ -1,0 +1,183 @@
+"""Lowers a merged, validated spec to a Job."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import Literal
+
+from slurmc.ir.job import (
+    Activate,
+    Caches,
+    Container,
+    Copy,
+    Job,
+    LocalDisk,
+    Modules,
+    Network,
+    Option,
+    Preflight,
+    SetEnv,
+    SetupItem,
+    TimeLimit,
+)
+from slurmc.ir.steps import Launch
+from slurmc.launch.base import template
+from slurmc.shell.text import Text
+from slurmc.source.diagnostic import InputError
+from slurmc.source.tree import Scalar
+from slurmc.spec import values
+from slurmc.spec.fields import Fields
+from slurmc.spec.header import directive_text, lower_slurm
+from slurmc.spec.params import lower_params, lower_sweep
+from slurmc.spec.steps import lower_steps
+
+_ACTIVATIONS: tuple[Literal["source", "conda", "venv"], ...] = ("source", "conda", "venv")
+
+
+def lower(
+    fields: Fields, own_keys: Collection[str], given: Mapping[str, str], gpu_vendor: str
+) -> Job:
+    """`own_keys` are those that do not come from the site alone. Errors go to `fields.errors`."""
+    sweep = lower_sweep(fields)
+    params = lower_params(fields.section("params"), sweep, given)
+    spreads = {param.name for param in params if param.type == "words"}
+    steps = lower_steps(fields, spreads)
+    launches = [step.action for step in steps if isinstance(step.action, Launch)]
+    ignored = ("name", "description", "cluster", "slurm", "site", "extends")
+    mentions = values.mentions(*(fields.node(key) for key in fields if key not in ignored))
+
+    limits = fields.section("time_limit")
+    requeues = limits.read("max_requeues", values.number)
+    requeues = requeues if requeues and requeues.value else None
+    default_name = PurePosixPath(fields.span.source.name).stem.strip("<>-") or "job"
+    name = fields.read("name", _name) or "".join(
+        c if c.isprintable() else "_" for c in default_name
+    )
+    name_option = Option("job-name", name, fields.value_span("name"))
+    slurm = lower_slurm(fields.section("slurm"), name_option, launches, sweep, requeues)
+
+    caches = _caches(fields.section("caches"))
+    local_disk = (
+        _local_disk(fields.section("local_disk")) if fields.is_mapping("local_disk") else None
+    )
+    in_use = "LOCAL_DIR" in mentions or (caches and "dir" not in fields.section("caches"))
+    if local_disk and not (
+        "local_disk" in own_keys or in_use or local_disk.stage_in or local_disk.stage_out
+    ):
+        local_disk = None  # a site only says where the disk is
+    kill_before = limits.read("kill_before", values.positive_duration)
+    stop_before = limits.read("stop_before", values.positive_duration)
+    logs = fields.section("logs")
+    return Job(
+        name=name,
+        description=fields.string("description") or "",
+        span=fields.span,
+        slurm=slurm,
+        allowed_nodes=fields.each("allowed_nodes", values.number),
+        params=params,
+        sweep=sweep,
+        workdir=fields.read("workdir", values.path),
+        run_dir=fields.read("run_dir", values.path),
+        setup=tuple(item for each in fields.sections("setup") for item in _setup(each, spreads)),
+        env=values.env(fields.section("env")),
+        dirs=fields.each("dirs", values.path),
+        network=_network(fields.section("network")),
+        container=_container(fields.section("container"), spreads, gpu_vendor),
+        local_disk=local_disk,
+        caches=caches,
+        per_node_logs=bool(logs.flag("per_node")),
+        record_env=bool(logs.flag("record_env")),
+        preflight=Preflight(
+            enabled=fields.is_mapping("preflight") or fields.flag("preflight") is not False,
+            paths=fields.section("preflight").each("paths", values.path),
+        ),
+        handover=fields.read("handover", values.duration),
+        time_limit=TimeLimit(stop_before, kill_before, requeues),
+        steps=steps,
+        mentions=mentions,
+    )
+
+
+def _name(scalar: Scalar) -> str:
+    if "/" in scalar.text:
+        raise InputError("a job's name is part of its log's, so it cannot hold `/`", scalar.span)
+    return directive_text(scalar)
+
+
+def _setup(fields: Fields, spreads: Collection[str]) -> Iterator[SetupItem]:
+    if not fields:
+        fields.refuse("", "this item of `setup` has no value")
+    if fields.is_mapping("modules"):
+        modules = fields.section("modules")
+        use, load = (values.words(modules, key, spreads) for key in ("use", "load"))
+        yield Modules(bool(modules.flag("purge")), use, load, modules.span)
+    elif "modules" in fields:
+        yield Modules(False, (), values.words(fields, "modules", spreads), fields.span)
+    for kind in _ACTIVATIONS:
+        if target := fields.read(kind, values.path):
+            yield Activate(kind, target)
+    if "env" in fields:
+        yield SetEnv(values.env(fields.section("env")))
+    if run := fields.read("run", values.bash_without_traps):
+        yield run
+
+
+def _network(fields: Fields) -> Network:
+    interface = fields.read("interface", values.text)
+    auto = bool(interface and interface.literal == "auto")
+    from_interface = fields.string("address") == "interface"
+    port = fields.read("port", values.number)
+    if interface and interface.literal == "":
+        fields.refuse("interface", "the interface is empty", "name one, or write `auto`")
+    if from_interface and ("interface" not in fields or auto):
+        fields.refuse("address", "`address: interface` needs an `interface` with a name")
+    if port and isinstance(port.value, int) and not 1024 <= port.value <= 65535:
+        fields.errors.add("a port must be from 1024 to 65535", port.span, "or leave it out")
+    return Network(None if auto else interface, auto, from_interface, port)
+
+
+def _container(fields: Fields, spreads: Collection[str], gpu_vendor: str) -> Container | None:
+    runtime, image = fields.string("runtime"), fields.read("image", values.path)
+    mounts, args = fields.each("mounts", values.path), values.words(fields, "args", spreads)
+    return Container(runtime, image, mounts, args, gpu_vendor) if runtime and image else None
+
+
+def _local_disk(fields: Fields) -> LocalDisk | None:
+    root = fields.read("dir", values.path)
+    if root and root.prefix and not root.prefix.startswith("/"):
+        fields.refuse("dir", "a local disk's `dir` must be an absolute path")
+    stage_in = tuple(_copies(fields, "stage_in", local_key="to"))
+    stage_out = tuple(_copies(fields, "stage_out", local_key="from"))
+    return LocalDisk(root, stage_in, stage_out) if root else None
+
+
+def _copies(disk: Fields, key: str, local_key: str) -> Iterator[Copy]:
+    for fields in disk.sections(key):
+        fields.require("from", "to", of="a copy")
+        source, target = fields.read("from", values.path), fields.read("to", values.path)
+        local, shared = (target, source) if local_key == "to" else (source, target)
+        if local and (_escapes(local) or "LOCAL_DIR" in values.mentions(fields.node(local_key))):
+            help = "write only the part after ${LOCAL_DIR}/, without `..`"
+            fields.refuse(local_key, f"`{local_key}` is relative to the job's local folder", help)
+        elif shared and key == "stage_out" and "LOCAL_DIR" in values.mentions(fields.node("to")):
+            fields.refuse(
+                "to", "`to` is in the local folder, which is removed", "copy to shared storage"
+            )
+        elif source and target:
+            yield Copy(source, target, fields.string("from_nodes") == "first")
+
+
+def _escapes(path: Text) -> bool:
+    return (
+        path.prefix.startswith("/")
+        or ".." in path.prefix.split("/")
+        or path.span.text.startswith("~/")
+    )
+
+
+def _caches(fields: Fields) -> Caches | None:
+    tools = tuple(dict.fromkeys(fields.each("tools", lambda scalar: scalar.text)))
+    folder = fields.read("dir", values.path) or template("${LOCAL_DIR}/cache", fields.span)[0]
+    reset_when = values.condition(fields, "reset_when")
+    return Caches(tools, folder, reset_when) if tools else None

@@ -1,0 +1,116 @@
+"""Lowers `params` and `sweep`, with the values that --param gives."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from slurmc.ir.job import Param, Sweep
+from slurmc.ir.values import FALSE_WORDS, TRUE_WORDS
+from slurmc.shell.split import split_words
+from slurmc.shell.text import Text
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError, Label, closest, listed
+from slurmc.source.span import Source
+from slurmc.spec import values
+from slurmc.spec.fields import Errors, Fields
+
+MAX_SWEEP = 10_000
+
+
+def lower_sweep(job: Fields) -> Sweep | None:
+    if not job.is_mapping("sweep"):
+        return None
+    fields = job.section("sweep")
+    names = fields.section("params")
+    if not names:
+        fields.refuse("params", "`sweep` needs `params`, with a list of values for each")
+    at_once = fields.read("max_parallel", values.number)
+    lists = {name: found for name in names if (found := names.each(name, values.literal))}
+    sweep = Sweep(lists, int(at_once.value) if at_once else None, fields.span)
+    if sweep.size > MAX_SWEEP:
+        message = f"the sweep has more than {MAX_SWEEP:,} combinations"
+        job.errors.diagnostics.append(
+            InputError(message, sweep.span, rule=LIMIT_EXCEEDED).diagnostic
+        )
+        job.errors.lost += 1
+        return None
+    return sweep
+
+
+def lower_params(
+    fields: Fields, sweep: Sweep | None, given: Mapping[str, str]
+) -> tuple[Param, ...]:
+    params = {name: _param(fields, name) for name in fields}
+    swept = sweep.values if sweep else {}
+    for name, value in given.items():
+        secret = name in params and params[name].secret
+        source = Source("--param", f"{name}={'***' if secret else value}")
+        span = source.span(0, len(name))
+        if name in swept:
+            help = f"to run one value, use --set 'sweep.params.{name}=[VALUE]'"
+            fields.errors.add(f"the sweep sets `{name}`", span, help)
+        elif name not in params:
+            meant = closest(name, params)
+            help = f"did you mean `{meant}`?" if meant else "declare it under `params`"
+            fields.errors.add(f"the spec has no param `{name}`", span, help)
+        elif secret:
+            help = "export it before you run sbatch or `slurmc submit`"
+            fields.errors.add(f"`{name}` is a secret, which a script must not hold", span, help)
+        else:
+            default = Text.of(value, source.span(len(name) + 1, len(source.text)))
+            params[name] = params[name]._replace(default=default, given=True)
+    for param in params.values():
+        if param.secret and param.name in swept:
+            fields.refuse(param.name, "a secret cannot be swept: the script would hold its values")
+        for text in (param.default, *param.choices, *swept.get(param.name, ())):
+            if text and not param.secret:
+                _check(param, text, fields.errors)
+    return tuple(params.values())
+
+
+def _param(params: Fields, name: str) -> Param:
+    span = params.key_span(name)
+    if not params.is_mapping(name):
+        return Param(name, span, "text", params.read(name, values.text), False, (), False, "")
+    fields = params.section(name)
+    param = Param(
+        name=name,
+        span=span,
+        type=fields.string("type") or "text",
+        default=fields.read("default", values.text),
+        required=bool(fields.flag("required")),
+        choices=fields.each("choices", values.literal),
+        secret=bool(fields.flag("secret")),
+        description=fields.string("description") or "",
+    )
+    for key in filter(fields.is_valid, ("default", "choices")):
+        if param.secret:
+            help = "remove it, and export the value before you submit"
+            fields.refuse(key, f"a secret has no `{key}`: the script would hold it", help)
+    if param.required and param.default and not param.secret:
+        fields.refuse("default", "a required param has no `default`", "keep one of the two")
+    if param.type == "bool" and param.choices:
+        fields.refuse("choices", "a `bool` has no `choices`: it is true or empty")
+    return param
+
+
+def _check(param: Param, value: Text, errors: Errors) -> None:
+    """What the job checks too, for the values that are known now."""
+    text, choices = value.literal, [choice.literal for choice in param.choices]
+    if text is None or (not text and not param.given):
+        return
+    expected = ""
+    if param.required and not text:
+        expected = "given a value"
+    elif choices and text not in choices and text:
+        expected = listed(f"`{choice}`" for choice in choices)
+    elif param.type == "int" and not re.fullmatch("(-?[0-9]+)?", text):
+        expected = "a whole number"
+    elif param.type == "bool" and text.lower() not in FALSE_WORDS + TRUE_WORDS:
+        expected = "true or false"
+    elif param.type == "words" and split_words(text) is None:
+        expected = "words in which every quote is closed"
+    if expected:
+        declared = Label(param.span, "declared here")
+        errors.add(f"`{param.name}` must be {expected}, not `{text}`", value.span, "", declared)
+        errors.lost += 1

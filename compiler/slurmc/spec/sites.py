@@ -1,0 +1,77 @@
+"""Lowers a site profile's `cluster` block."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from slurmc.facts.cluster import Cluster, Limit
+from slurmc.facts.fact import ABSENT, Fact, Known
+from slurmc.project.files import Files
+from slurmc.source.diagnostic import InputError
+from slurmc.spec import values
+from slurmc.spec.fields import Errors, Fields
+from slurmc.spec.inherit import Inheritance
+
+
+def load_cluster(name_or_path: str, files: Files) -> Cluster:
+    """Raises InputError for the profile's first fault, or CannotRun if there is no such profile."""
+    inheritance, errors = Inheritance(files), Errors()
+    tree = inheritance.site(name_or_path)
+    cluster = lower_cluster(name_or_path, Fields(tree, tree.span, errors).section("cluster"))
+    for fault in inheritance.diagnostics + errors.diagnostics:
+        raise InputError(
+            fault.message, fault.span, fault.help, rule=fault.rule, related=fault.related
+        )
+    return cluster
+
+
+def lower_cluster(name_or_path: str, fields: Fields) -> Cluster:
+    def strings(key: str) -> tuple[str, ...]:
+        return fields.each(key, lambda scalar: scalar.text)
+
+    def count(key: str) -> Fact[int]:
+        return (
+            fields.read(key, lambda scalar: Known(int(scalar.text), scalar.span, "file")) or ABSENT
+        )
+
+    limits, version = fields.section("limits"), fields.string("slurm_version")
+    return Cluster(
+        name=PurePath(name_or_path).stem,
+        source=fields.string("source") or "",
+        date=fields.string("date") or "",
+        gpus_per_node=count("gpus_per_node"),
+        cpus_per_node=count("cpus_per_node"),
+        gpu_vendor=fields.string("gpu_vendor"),
+        slurm_version=tuple(map(int, version.split("."))) if version else None,
+        default_partition=fields.string("default_partition"),
+        default_qos=fields.string("default_qos"),
+        limits=tuple(_limit(limits.section(name)) for name in limits),
+        required=strings("required"),
+        shared_paths=strings("shared_paths"),
+        local_paths=strings("local_paths"),
+        local_disk_constraint=fields.string("local_disk_constraint"),
+        interfaces=strings("interfaces"),
+        interface_required=bool(fields.flag("interface_required")),
+        fabric=fields.string("fabric"),
+        unconfirmed=frozenset(strings("unconfirmed")),
+    )
+
+
+def _limit(fields: Fields) -> Limit:
+    def count(key: str) -> int | None:
+        return fields.read(key, lambda scalar: int(scalar.text))
+
+    def seconds(key: str) -> int | None:
+        return fields.read(key, lambda scalar: values.duration(scalar).seconds)
+
+    return Limit(
+        span=fields.span,
+        partition=fields.string("partition"),
+        qos=fields.string("qos"),
+        from_nodes=count("from_nodes"),
+        to_nodes=count("to_nodes"),
+        max_nodes=count("max_nodes"),
+        max_seconds=seconds("max_time"),
+        max_node_seconds=seconds("max_node_time"),
+        confirmed=fields.flag("confirmed") is not False,
+    )

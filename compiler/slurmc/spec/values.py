@@ -1,0 +1,149 @@
+"""The kinds of value in a spec. Each parser raises InputError."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+from typing import Literal
+
+from slurmc.ir.values import Bash, Condition, Duration, EnvEntry, Number
+from slurmc.shell.lexer import parse_text, parse_word, parse_words
+from slurmc.shell.text import Text, Word
+from slurmc.slurm.values import format_duration, parse_time
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError
+from slurmc.source.tree import Node, Scalar, Sequence, scalars
+from slurmc.spec.fields import Fields
+
+MAX_VALUE = 128 << 10
+
+_ACTIONS: tuple[Literal["value", "prepend", "append", "unset"], ...]
+_ACTIONS = ("value", "prepend", "append", "unset")
+
+
+def text(scalar: Scalar) -> Text:
+    return parse_text(_bounded(scalar).content(), scalar.span)
+
+
+def path(scalar: Scalar) -> Text:
+    if not scalar.text:
+        raise InputError("a path cannot be empty", scalar.span)
+    return text(scalar)
+
+
+def literal(scalar: Scalar) -> Text:
+    """Text in a place that expands nothing."""
+    parsed = text(scalar)
+    if parsed.literal is None:
+        raise InputError(
+            "this value cannot use a variable", scalar.span, "write `\\$` for a dollar"
+        )
+    return parsed
+
+
+def number(scalar: Scalar) -> Number:
+    is_variable = scalar.text.startswith("$")
+    return Number(scalar.text.strip("${}") if is_variable else int(scalar.text), scalar.span)
+
+
+def duration(scalar: Scalar) -> Duration:
+    written = scalar.text
+    if written and (
+        found := re.fullmatch("".join(f"(?:([0-9]{{1,6}}){u})?" for u in "dhms"), written)
+    ):
+        fields = zip(found.groups(0), (86400, 3600, 60, 1), strict=True)
+        return Duration(sum(int(count) * unit for count, unit in fields), scalar.span)
+    if re.fullmatch(r"[0-9]{1,6}(:[0-5][0-9]){2}|[0-9]{1,6}-[0-9]{1,2}(:[0-5][0-9]){0,2}", written):
+        return Duration(parse_time(written) or 0, scalar.span)
+    if found := re.fullmatch(r"([0-9]{1,6})(?::([0-9]{1,2}))?", written):
+        first, second = int(found[1]), int(found[2] or 0)
+        short = f"{first}m" + f"{second}s" * (second > 0)
+        long = f"{first}h" + f"{second}m" * (second > 0)
+        minutes = f"{first} minutes" + f" {second} seconds" * (second > 0)
+        hours = f"{first} hours" + f" {second} minutes" * (second > 0)
+        message = (
+            f"`{written}` has two readings: Slurm takes it as {minutes}, and people as {hours}"
+        )
+        raise InputError(message, scalar.span, f"write `{long}` or `{short}`")
+    help = "write it like 90s, 15m, 1h30m or 2d, or as H:MM:SS or D-HH[:MM[:SS]]"
+    raise InputError(f"`{written}` is not a duration", scalar.span, help)
+
+
+def positive_duration(scalar: Scalar) -> Duration:
+    parsed = duration(scalar)
+    if not parsed.seconds:
+        raise InputError(
+            f"this must be longer than {format_duration(0)}", scalar.span, "or leave it out"
+        )
+    return parsed
+
+
+def bash(scalar: Scalar) -> Bash:
+    return Bash(_bounded(scalar).content(), scalar.span)
+
+
+def bash_without_traps(scalar: Scalar) -> Bash:
+    """For the job's own shell, whose traps copy the results out."""
+    block = bash(scalar)
+    start = r"(?:^|[;&|{]|\b(?:then|do|else|builtin)\s)[ \t]*"
+    # Matching quoted text and comments as well keeps a `trap` in them from being seen.
+    for found in re.finditer(
+        rf"""'[^']*'|"[^"]*"|(?<!\S)#.*|{start}(trap)[ \t]""", scalar.text, re.M
+    ):
+        if found[1]:
+            message = "a trap here would replace the job's own"
+            help = "use a step with `always: true`, `stop_signal` or `time_limit`"
+            raise InputError(message, block.code.span(*found.span(1)), help)
+    return block
+
+
+def words(fields: Fields, key: str, spreads: Container[str]) -> tuple[Word, ...]:
+    if isinstance(fields.node(key), Sequence):
+        return fields.each(key, lambda s: parse_word(_bounded(s).content(), s.span, spreads))
+
+    def split(scalar: Scalar) -> tuple[Word, ...]:
+        block = scalar.style == "|"
+        return parse_words(_bounded(scalar).content(), spreads, block=block)
+
+    return fields.read(key, split) or ()
+
+
+def conditions(fields: Fields) -> tuple[Condition, ...]:
+    found = (condition(fields, key, wanted=key == "when") for key in ("when", "unless"))
+    return tuple(each for each in found if each)
+
+
+def condition(fields: Fields, key: str, *, wanted: bool = True) -> Condition | None:
+    return fields.read(key, lambda scalar: Condition(scalar.text, wanted, scalar.span))
+
+
+def env(fields: Fields) -> tuple[EnvEntry, ...]:
+    entries = []
+    for name in fields:
+        span = fields.key_span(name)
+        if not fields.is_mapping(name):
+            if value := fields.read(name, text):
+                entries.append(EnvEntry(name, "value", value, (), span))
+            continue
+        entry = fields.section(name)
+        actions = [action for action in _ACTIONS if action in entry]
+        if len(actions) != 1:
+            message = f"`{name}` needs exactly one of `value`, `prepend`, `append` and `unset`"
+            fields.refuse(name, message)
+        elif value := Text((), span) if "unset" in entry else entry.read(actions[0], text):
+            entries.append(EnvEntry(name, actions[0], value, conditions(entry), span))
+    return tuple(entries)
+
+
+def mentions(*nodes: Node | None) -> frozenset[str]:
+    """Every word that could name a variable, so that bash and inline Python count too."""
+    values = (scalar.text for node in nodes if node for scalar in scalars(node))
+    return frozenset(re.findall(r"[A-Za-z_][A-Za-z0-9_]*|(?<=[$\{])[@*1-9#]", " ".join(values)))
+
+
+def _bounded(scalar: Scalar) -> Scalar:
+    if len(scalar.text) > MAX_VALUE:
+        message = f"this value is longer than {MAX_VALUE >> 10} KiB"
+        raise InputError(
+            message, scalar.span._replace(end=scalar.span.start + 1), rule=LIMIT_EXCEEDED
+        )
+    return scalar
