@@ -114,20 +114,23 @@ class Check:
     def _judge(
         self, scenarios: Sequence[JobFacts], spec: Job | None, findings: Iterable[Diagnostic]
     ) -> None:
-        by_scenario = {facts.scenario: self._run_rules(facts, spec) for facts in scenarios}
+        once = [d for facts in scenarios[:1] for d in self._run_rules(facts, spec, False)]
+        by_scenario = {facts.scenario: self._run_rules(facts, spec, True) for facts in scenarios}
         self.suppressions = Suppressions({self.source, *self.files.sources.values()})
         self.found += self.suppressions.errors
-        self._report([*findings, *merge(by_scenario)])
+        self._report([*findings, *once, *merge(by_scenario)])
         if self.options.verbose:
             gaps = dict.fromkeys(gap for facts in scenarios for gap in facts.unchecked)
             self._report(Diagnostic(NOT_CHECKED, "note", gap.reason, gap.span) for gap in gaps)
 
-    def _run_rules(self, facts: JobFacts, spec: Job | None) -> list[Diagnostic]:
+    def _run_rules(self, facts: JobFacts, spec: Job | None, per_scenario: bool) -> list[Diagnostic]:
         context = Context(facts, spec, self.settings, self.files)
         findings: list[Diagnostic] = []
         for rule in RULES:
+            if rule.per_scenario != per_scenario or not self._selects(rule.id):
+                continue
             try:
-                findings += rule.run(context) if self._selects(rule.id) else ()
+                findings += rule.run(context)
             except Exception as error:  # the other rules still have something to say
                 self.found.append(internal_error(f"the rule `{rule.id}`", facts.span, error))
         return findings

@@ -30,7 +30,9 @@ def printable(text: str) -> str:
 
 
 def concise(diagnostics: Sequence[Diagnostic], colour: bool = False) -> str:
-    return "".join(f"{_place(d.span)}: {_headline(d, colour)}\n" for d in diagnostics)
+    lines = (f"{_place(d.span)}: {_headline(d, colour)}\n" for d in diagnostics)
+    # A line that starts with `::` is a command to GitHub Actions, and a file's name may.
+    return "".join(f"./{line}" if line.lstrip().startswith(":") else line for line in lines)
 
 
 def full(diagnostics: Sequence[Diagnostic], colour: bool = False) -> str:

@@ -38,6 +38,7 @@ class Rule(NamedTuple):
     id: str
     severity: Severity
     check: Check
+    per_scenario: bool = True  # false if it reads only the text, so that once is enough
 
     def run(self, context: Context) -> Iterator[Diagnostic]:
         for message, span, help, label, related, severity in self.check(context):
@@ -46,5 +47,5 @@ class Rule(NamedTuple):
             )
 
 
-def rule(id: str, severity: Severity) -> Callable[[Check], Rule]:
-    return lambda check: Rule(id, severity, check)
+def rule(id: str, severity: Severity, *, per_scenario: bool = True) -> Callable[[Check], Rule]:
+    return lambda check: Rule(id, severity, check, per_scenario)

@@ -44,4 +44,5 @@ def debug_setting_in_long_job(context: Context) -> Iterator[Finding]:
 def _is_a_workaround(span: Span) -> bool:
     """A comment beside it, or just above, says that the job does not run without it."""
     lines = (span.source.line_span(n).text for n in range(max(span.line - 2, 1), span.line + 1))
-    return any(re.search(r"(?i)#.*\b(hang|deadlock|crash|work ?around)", line) for line in lines)
+    comments = " ".join(line.partition("#")[2] for line in lines)
+    return re.search(r"(?i)\b(hang|deadlock|crash|work ?around)", comments) is not None

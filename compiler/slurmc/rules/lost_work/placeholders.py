@@ -36,7 +36,7 @@ def has_placeholder(text: str) -> bool:
     return re.search(_IN_DIRECTIVE, text) is not None
 
 
-@rule("placeholder", "warning")
+@rule("placeholder", "warning", per_scenario=False)
 def placeholder(context: Context) -> Iterator[Finding]:
     job, help = context.job, "put the real value in its place"
     for name, option in job.allocation.options.items():

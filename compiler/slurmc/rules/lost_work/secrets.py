@@ -12,7 +12,7 @@ from slurmc.rules.rule import Context, Finding, rule
 from slurmc.source.span import Source, Span
 
 _NAME = r"(?i:token|api[_-]?key|access[_-]key|secret(?:[_-]key)?|passw(?:or)?d)"
-_VALUE = r"[A-Za-z0-9][\w+/=.-]{15,}"
+_VALUE = r"[A-Za-z0-9][\w+/=.-]{15,200}"
 _SECRET = (
     r"\b((?:hf_|gh[pousr]_|github_pat_|glpat-|wandb_v1_|sk-(?:ant-|proj-))[\w-]{20,}"
     r"|AKIA[0-9A-Z]{16}\b)"
@@ -20,7 +20,7 @@ _SECRET = (
 )
 
 
-@rule("hardcoded-secret", "warning")
+@rule("hardcoded-secret", "warning", per_scenario=False)
 def hardcoded_secret(context: Context) -> Iterator[Finding]:
     # Not the files that a script sources: one of those is the right place for a secret.
     sources = {context.job.span.source}

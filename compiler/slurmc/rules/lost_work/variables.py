@@ -37,7 +37,7 @@ _SETS_ANYTHING = r"(^|[\s;&|(])(source|\.|eval|module|ml|conda|spack|export +[\"
 _MOST_REPORTED = 32
 
 
-@rule("undefined-variable", "warning")
+@rule("undefined-variable", "warning", per_scenario=False)
 def undefined_variable(context: Context) -> Iterator[Finding]:
     if not (spec := context.spec):
         return
@@ -102,7 +102,7 @@ def _is_venv(item: Modules | Activate) -> bool:
     return isinstance(item, Activate) and item.kind == "venv"
 
 
-@rule("unused-param", "note")
+@rule("unused-param", "note", per_scenario=False)
 def unused_param(context: Context) -> Iterator[Finding]:
     if not (spec := context.spec):
         return

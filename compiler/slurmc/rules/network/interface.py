@@ -14,9 +14,8 @@ from slurmc.ir.job import Job
 from slurmc.ir.variables import env_entries
 from slurmc.rules.exports import across_nodes, literal_exports, values_in
 from slurmc.rules.lost_work.placeholders import has_placeholder
-from slurmc.rules.network.variables import meant_variable
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.source.diagnostic import Label, listed
+from slurmc.source.diagnostic import Label, closest, listed
 
 NCCL, GLOO = "NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"
 
@@ -80,7 +79,7 @@ def missing_nccl_interface(context: Context) -> Iterator[Finding]:
 def _names_interface(process: Process) -> bool:
     """A misspelt name counts, since that is a finding of its own."""
     return any(
-        value.text != "" and (name.endswith(NCCL) or meant_variable(name) == NCCL)
+        value.text != "" and (name.endswith(NCCL) or closest(name, [NCCL], 0.89))
         for name, value in process.env.values.items()
         if "SOCK" in name or "IFNAME" in name
     )

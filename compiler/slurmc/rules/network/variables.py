@@ -18,7 +18,9 @@ from slurmc.source.span import Span
 
 _SLIPS = ("NCL_", "NCLL_", "NNCL_", "NCCCL_", "NCCLL_", "NCC_")
 # Plugins' names, and one that is a slip away from NCCL_IB_TIMEOUT but that programs read.
-_FOREIGN = r"NCCL_(FASTRAK|GPUDIRECT|GPUVIZ|SHIMNET|SHARP|UCX|PLUGIN|TUNER|MSCCL).*|NCCL_TIMEOUT"
+_FOREIGN = (
+    r"NCCL_(IBEXT|FASTRAK|GPUDIRECT|GPUVIZ|SHIMNET|SHARP|UCX|PLUGIN|TUNER|MSCCL).*|NCCL_TIMEOUT"
+)
 _MOST_UNKNOWN = 32  # each takes a search through all names
 _LONG_GONE = (2, 8)  # no release that a current PyTorch can use is older than this
 
@@ -48,7 +50,7 @@ _WITHDRAWN_FROM_EFA = ("FI_EFA_MTU_SIZE", "FI_EFA_TX_IOV_LIMIT", "FI_EFA_RX_IOV_
 
 
 @lru_cache(maxsize=256)
-def meant_variable(name: str) -> str | None:
+def _meant(name: str) -> str | None:
     """The name that a library does read, if this is a slip or a prefix away from it."""
     rest = re.sub("^(NCCL_OFI_|(TORCH_|OFI_)?[NCL]+_)", "", name)
     moved = (prefix + rest for prefix in ("NCCL_", "OFI_NCCL_", "TORCH_NCCL_"))
@@ -77,7 +79,7 @@ def unknown_variable(context: Context) -> Iterator[Finding]:
             message = f"libfabric does not read `{name}`, so it has no effect"
         # RCCL and libfabric's other providers have many more names than slurmc knows.
         is_ours = name.startswith(("NCCL_", "OFI_NCCL_", "TORCH_NCCL_"))
-        if meant := meant_variable(name):
+        if meant := _meant(name):
             yield Finding(message, _name_span(name, value), f"did you mean `{meant}`?")
         elif is_ours and value.text is not None and "/" not in value.text:
             help = "remove it, unless your program or a vendor's plugin reads it"

@@ -38,20 +38,17 @@ def meetings(context: Context) -> Iterator[Meeting]:
         if launch.launcher == "direct" or launch.fans_out or not placement.srun:
             continue
         expected, nodes = known(launch.nodes.winner), known(placement.nodes)
-        if nodes == 1 and _follows_the_allocation(launch):
+        if nodes == expected == 1 and _follows_the_allocation(launch, context):
             yield Meeting(launch, "note")
         elif 1 not in (expected, nodes):
             certain = expected and launch.process.certain
             yield Meeting(launch, "error" if certain else "warning")
 
 
-def _follows_the_allocation(launch: Launch) -> bool:
-    """It has one node now, and its node count is a variable so that it can have more."""
-    count = launch.flags.value("nnodes", "num_machines", "num_nodes")
-    if not isinstance(count, Known) or known(launch.nodes.winner) != 1:
-        return False
-    written = count.value.span.text + count.span.text
-    return "SLURM_" in written or "--nodes" in count.span.source.line_span(count.span.line).text
+def _follows_the_allocation(launch: Launch, context: Context) -> bool:
+    """Its node count is the header's own, so that `sbatch --nodes` can give it more."""
+    count, nodes = launch.nodes.winner, context.job.allocation.nodes
+    return isinstance(count, Known) and isinstance(nodes, Known) and count.span == nodes.span
 
 
 def only_symbol(value: Value | None) -> Symbol | None:
