@@ -177,9 +177,20 @@ def _leave(shell: Shell, words: list[Value], span: Span) -> Status:
     if keyword == "return":
         shell.spend_on_state(span)
         shell.returns.append(state.copy())
-    elif shell.scope.certain and not shell.scope.outer and status:
-        shell.skip(span, "with its default values the script fails here, so no more is checked")
+    elif shell.scope.certain and not shell.scope.outer and not shell.scope.captured and status:
+        return _pass_guard(shell, span)
     state.leaving = "return" if keyword == "return" else "exit"
+    return Status.UNDECIDED
+
+
+def _pass_guard(shell: Shell, span: Span) -> Status:
+    """A script that must fail here is waiting for its blanks to be filled in, so read on."""
+    shell.skip(span, "as written the script fails here, so its empty variables count as unknown")
+    shell.spend_on_state(span)
+    for name, variable in shell.state.variables.items():
+        if variable.value and variable.value.text == "":
+            shell.state.forget(name, "is still to be filled in", span)
+    shell.state.status_of = ()
     return Status.UNDECIDED
 
 

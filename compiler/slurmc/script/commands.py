@@ -83,19 +83,27 @@ def _execute(shell: Shell, words: list[Value], command: Command) -> Status:
     name = words[0].text or "" if words else ":"
     if function := shell.state.functions.get(name):
         return _call(shell, function, words[1:], span)
+    if words and _is_argument(words):
+        shell.sight("option-as-command", words[0].span, words[0])
+        shell.state.status_of = ()
+        return Status.SHOULD_SUCCEED
     if name not in ("exit", "return"):
         shell.overwrite_status(span)
     if not command.items and shell.scope.stdin:  # `$(<file)`
         shell.prints(shell.scope.stdin)
     if not words:
-        return Status.SHOULD_SUCCEED
+        is_plain = not re.search(r"\$\(|`", span.text[:1000])
+        return Status.TRUE if is_plain else Status.SHOULD_SUCCEED
     if name in BUILTINS:
         return BUILTINS[name](shell, words, span)
-    if re.match("--?[A-Za-z]", words[0].prefix):
-        is_written = not command.items or as_word(command.items[0]).raw.startswith(("-", '"-'))
-        shell.sight("option-as-command", words[0].span, words[0], span if is_written else None)
-        return Status.SHOULD_SUCCEED
     return start(shell, words, span)
+
+
+def _is_argument(words: list[Value]) -> bool:
+    """Whether the words can only be the tail of another command: a flag, or the job's arguments."""
+    return bool(re.match("--?[A-Za-z]", words[0].prefix)) or (
+        len(words) == 1 and words[0].shown == "$@"
+    )
 
 
 def _call(shell: Shell, function: Function, arguments: list[Value], span: Span) -> Status:

@@ -48,6 +48,7 @@ def expand_parameter(
     if operand and operator[-1:] in ("-", "=", "+"):
         chosen = _chooses_operand(shell, parameter, values)
         if chosen is None:
+            _remember_default(shell, parameter)
             return (values or [computed(span)]) if operator[-1] != "+" else [computed(span)]
         if not chosen:
             return (values or []) if operator[-1] != "+" else _nothing(parameter)
@@ -154,6 +155,13 @@ def _chooses_operand(shell: Shell, parameter: Parameter, values: list[Value] | N
     if empty and values and operator[0] != ":":
         empty = False
     return None if empty is None else empty != (operator[-1] == "+")
+
+
+def _remember_default(shell: Shell, parameter: Parameter) -> None:
+    variable, operand = shell.state.variables.get(parameter.name), parameter.operand
+    if variable and operand and parameter.operator[-1] != "+":
+        default = Value.of(operand.raw.strip("\"'"), operand.span)
+        shell.state.variables[parameter.name] = variable._replace(once=default)
 
 
 def _check_for_false(shell: Shell, parameter: Parameter) -> None:

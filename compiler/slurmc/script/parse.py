@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -29,10 +30,11 @@ from slurmc.script.syntax import (
     Test,
     Word,
 )
-from slurmc.script.tree import first_error, parse_tree
+from slurmc.script.tree import Tree, with_background
 from slurmc.script.words import FIRST_STAND_IN, WordReader
 from slurmc.source.span import Assembled, Source, Span
 
+_MAX_COMMENTS = 500
 _SIMPLE = (
     *("command", "declaration_command", "unset_command"),
     *("variable_assignment", "variable_assignments"),
@@ -47,14 +49,14 @@ _ASSIGNS = (
 class Parser:
     def __init__(self, source: Source, budget: Budget, stand_ins: Mapping[str, Part]) -> None:
         self._source, self._budget, self._stand_ins = source, budget, stand_ins
-        self._root = parse_tree(source, budget)
+        self._tree = Tree(source, budget)
         self._reader = WordReader(source, stand_ins, budget, self._substitution)
 
     @staticmethod
     def of_file(source: Source, budget: Budget) -> Parser:
         if "\r\n" in source.text:  # a rule reports them; the rest is read as it was meant
             budget.spend(source.span(0, 1), source.text.count("\r\n"))
-            runs = re.finditer(r"(?:[^\r]|\r(?!\n))+", source.text)
+            runs = re.finditer(r"[^\r]+|\r(?!\n)", source.text)
             source = Assembled(((run[0], source.span(*run.span())) for run in runs), source.whole())
         return Parser(source, budget, {})
 
@@ -73,29 +75,25 @@ class Parser:
 
     def statements(self) -> Iterator[Statement]:
         """One at a time, so that those before a syntax error are still read."""
-        if self._root.is_error:
-            return self._statements([*self._root.children, self._root], self._root)
-        return self._statements(self._root.children)
+        return self._in_order(self._tree.top_level())
 
     def comments(self, pattern: str) -> Iterator[Span]:
         """The matches of a pattern that lie in a comment, and not in a string or a heredoc."""
-        for found in re.finditer(pattern, self._source.text):
-            self._budget.spend(span := self._source.span(*found.span()))
-            node = self._root.descendant_for_byte_range(found.end() - 1, found.end())
+        for found in islice(re.finditer(pattern, self._source.text), _MAX_COMMENTS):
+            node = self._tree.root.descendant_for_byte_range(found.end() - 1, found.end())
             if node and node.type == "comment":
-                yield span
+                yield self._source.span(*found.span())
 
     def _span(self, node: Node) -> Span:
         return self._source.span(node.start_byte, min(node.end_byte, len(self._source.text)))
 
-    def _statements(self, nodes: list[Node], broken: Node | None = None) -> Iterator[Statement]:
-        for node, following in zip(nodes, [*nodes[1:], None], strict=False):
-            if node.has_error or (broken and not node.is_named and node.type not in ";&"):
-                raise first_error(node, self._source)
-            if node.is_named and node.type != "comment":
-                statement = self._statement(node)
-                in_background = following is not None and following.type == "&"
-                yield Subshell(statement, statement.span, True) if in_background else statement
+    def _statements(self, nodes: list[Node]) -> Iterator[Statement]:
+        return self._in_order(with_background(nodes))
+
+    def _in_order(self, nodes: Iterable[tuple[Node, bool]]) -> Iterator[Statement]:
+        for node, in_background in nodes:
+            statement = self._statement(node)
+            yield Subshell(statement, statement.span, True) if in_background else statement
 
     def _block(self, nodes: list[Node], whole: Node) -> Block:
         return Block(tuple(self._statements(nodes)), self._span(whole))
@@ -236,7 +234,7 @@ class Parser:
     def _substitution(self, start: int) -> tuple[Block, int]:
         text = self._source.text
         if text[start] != "`":
-            opener = self._root.descendant_for_byte_range(start, start + 2)
+            opener = self._tree.root.descendant_for_byte_range(start, start + 2)
             node = opener and opener.parent
             if node and node.type.endswith("_substitution") and node.start_byte == start:
                 return self._block(node.children, node), node.end_byte

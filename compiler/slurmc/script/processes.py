@@ -8,13 +8,15 @@ from slurmc.facts.process import Process
 from slurmc.facts.script import Run
 from slurmc.facts.value import Value
 from slurmc.script.shell import Shell
+from slurmc.script.values import size
 from slurmc.source.span import Span
 
 
 def emit(shell: Shell, words: Sequence[Value], span: Span) -> None:
     state, scope, outer, runs = shell.state, shell.scope, shell.outer, shell.record.runs
-    shell.spend_on_state(span)
-    shell.record.budget.spend(span, 4)  # for the readers and rules that look at it
+    # The readers and every rule will look at its words and its environment.
+    bulk = sum(32 + size(word.parts) for word in words) + 16 * len(state.variables)
+    shell.record.budget.spend(span, 30 + bulk // 64)
     process = Process(
         words=tuple(words),
         wrappers=scope.wrappers,

@@ -17,6 +17,8 @@ from slurmc.script.syntax import Statement
 from slurmc.script.values import assemble, computed
 from slurmc.source.span import Span
 
+_HOSTS = (Meaning.HOST_LINES, Meaning.HEAD_HOST, Meaning.HOSTNAME, Meaning.NODE_LIST)
+
 
 class Status(Enum):
     TRUE = "true"
@@ -149,7 +151,7 @@ class Shell:
         content = self.state.written.get(posixpath.normpath(path.shown))
         folder = self.state.get("PWD")
         is_fixed = path.text and (path.text.startswith("/") or (folder and folder.text))
-        if content and content.symbols and is_fixed:
+        if content and is_fixed and any(each.meaning in _HOSTS for each in content.symbols):
             self.sight("shared-file", content.span, path, path.span)
 
     def write(self, path: Value, content: Value, *, append: bool = False) -> None:

@@ -76,7 +76,10 @@ class State:
     def set(self, name: str, value: Value, *, export: bool = False) -> None:
         old = self.variables.get(name)
         export = export or "allexport" in self.options or bool(old and old.exported)
-        self.variables[name] = Variable((value,), export)
+        is_kept = old and old.value and old.value.parts == value.parts  # as in `X=${X:-1}`
+        self.variables[name] = Variable(
+            (value,), export, once=old.once if old and is_kept else None
+        )
 
     def forget(self, name: str, why: str, span: Span) -> None:
         old = self.variables.get(name, Variable(()))

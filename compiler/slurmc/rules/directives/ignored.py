@@ -1,0 +1,68 @@
+"""Directives that have no effect."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from slurmc.facts.script import ScriptFacts
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.slurm.directives import Option
+from slurmc.source.diagnostic import Label, counted
+from slurmc.source.span import Span
+
+_ADDS_UP = ("gres", "constraint", "exclude", "nodelist", "mail-type", "dependency", "export")
+
+
+@rule("directive-after-command", "error")
+def directive_after_command(context: Context) -> Iterator[Finding]:
+    script = context.job.script
+    command = script and script.header.first_command
+    if not script or not command or command.text.startswith(("{%", "{{", "{#")):
+        return
+    late = [span for span in _matching(script, r"#SBATCH[ \t]+-") if span.start > command.start]
+    if late:
+        message = (
+            "sbatch stops reading at the first command, and ignores"
+            f" {counted(len(late), 'directive')} after it"
+        )
+        related = (Label(command, "the first command"),)
+        help = "move the commands below the last `#SBATCH` line"
+        yield Finding(message, late[0], help, "ignored", related)
+
+
+@rule("ignored-directive", "warning")
+def ignored_directive(context: Context) -> Iterator[Finding]:
+    script = context.job.script
+    if not script:
+        return
+    # `# SBATCH` is also how people turn one off, so it counts only when none is on.
+    pattern = r"[ \t]+#SBATCH[ \t]+-|#(?!SBATCH)(?i:sbatch)[ \t]+-"
+    if not _matching(script, "#SBATCH"):
+        pattern += r"|#!?[ \t]*SBATCH[ \t]+-"
+    end = script.header.first_command
+    found = [span for span in _matching(script, pattern) if not end or span.start < end.start]
+    if found:
+        message = "sbatch takes this for a comment: a directive starts with exactly `#SBATCH`"
+        help = "write `#SBATCH` at the start of the line, or `##SBATCH` to leave it off on purpose"
+        yield Finding(message, found[0], help, "", tuple(Label(s, "this too") for s in found[1:6]))
+
+
+@rule("repeated-directive", "note")
+def repeated_directive(context: Context) -> Iterator[Finding]:
+    script = context.job.script
+    if not script or script.header.heterogeneous:
+        return
+    first: dict[str, Option] = {}
+    for option in script.header.options:
+        first.setdefault(option.name, option)
+    for name, option in first.items():
+        last = script.header.in_force[name]
+        if option.value != last.value:
+            message = f"`--{name}` is given again, and only the last value counts"
+            help = "put the values in one directive" if name in _ADDS_UP else "remove one of them"
+            yield Finding(message, option.span, help, "ignored", (Label(last.span, "this wins"),))
+
+
+def _matching(script: ScriptFacts, pattern: str) -> list[Span]:
+    return [span for span in script.comments if re.match(pattern, span.text)]

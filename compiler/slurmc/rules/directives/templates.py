@@ -1,0 +1,27 @@
+"""Directives that are not yet what sbatch will see."""
+
+from __future__ import annotations
+
+import re
+
+from slurmc.rules.lost_work.placeholders import has_placeholder
+from slurmc.slurm.directives import Option
+from slurmc.source.span import Span
+
+VARIABLE = r"\$(?:[\w@*]+|\{[^}]{0,80}\}?|\([^)]{0,80}\)?\)?)|`[^`]{0,80}`?"
+# What Jinja, str.format, sed or a Makefile fills in before the script is submitted.
+_FIELD = r"\{\{|\{%|(?<!\$)\{[\w.]+\}|@\w+@|%\(\w+\)|%%?[A-Z_]{3,}%|__[A-Z][A-Z_]*__"
+
+
+def line_of(span: Span) -> Span:
+    return span.source.line_span(span.line)
+
+
+def is_template(span: Span) -> bool:
+    return re.search(_FIELD, line_of(span).text[:500]) is not None
+
+
+def is_unfilled(option: Option) -> bool:
+    """Whether its value is a placeholder or a variable, which have rules of their own."""
+    value = option.value or ""
+    return is_template(option.span) or has_placeholder(value) or bool(re.search(VARIABLE, value))

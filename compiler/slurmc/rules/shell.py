@@ -1,3 +1,0 @@
-from slurmc.rules.rule import Rule
-
-RULES: tuple[Rule, ...] = ()

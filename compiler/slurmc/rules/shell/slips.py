@@ -1,0 +1,110 @@
+"""Bash that does not do what it seems to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from slurmc.facts.fact import known
+from slurmc.facts.value import Meaning, Symbol, Value
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.rules.shell.runs import sightings, workloads
+from slurmc.source.diagnostic import Label
+from slurmc.source.span import Span
+
+_MAX_FINDINGS = 20
+_LOOK_BACK = 30  # lines of comments between the two halves of a command
+
+
+@rule("broken-continuation", "error")
+def broken_continuation(context: Context) -> Iterator[Finding]:
+    reported = set()
+    for seen in sightings(context, "option-as-command")[:_MAX_FINDINGS]:
+        starts_line = (
+            not seen.span.source.line_span(seen.span.line).text[: seen.span.column - 1].strip()
+        )
+        if not starts_line or not (found := _break_before(seen.span)):
+            continue
+        line, cause, help = found
+        is_flag = seen.value.prefix.startswith("-")
+        if not is_flag and not line.text.lstrip().startswith("-"):
+            continue  # running "$@" can be meant
+        reported.add(line)
+        message = (
+            f"{cause}, so the command ends early and `{seen.value.shown[:60]}` is run as another"
+        )
+        related = (Label(seen.span, "not passed"),)
+        yield Finding(
+            message, line, help, "", related, None if seen.certain and is_flag else "warning"
+        )
+    for run, _ in workloads(context):
+        last = run.process.words[-1]
+        line = last.span.source.line_span(last.span.source.position(last.span.end)[0])
+        if last.shown.endswith(" ") and re.search(r"\\[ \t]+$", line.text) and line not in reported:
+            message = "a space follows the backslash, so the program gets a space as an argument"
+            yield Finding(message, line, "remove the backslash or the space", severity="warning")
+
+
+def _break_before(option: Span) -> tuple[Span, str, str] | None:
+    """The line at which a command was cut, why, and the cure."""
+    for number in range(option.line - 1, max(option.line - _LOOK_BACK, 0), -1):
+        line = option.source.line_span(number)
+        text = line.text[-500:]
+        if not text.strip() or text.lstrip().startswith("#"):
+            continue
+        if re.search(r"\\[ \t]+(#.*)?$", text):
+            return line, "there is text after this backslash", "end the line at the backslash"
+        if not text.endswith("\\") or re.search(r"\s#", text):
+            return line, "this line does not continue", "end it with a backslash, and no comment"
+        if number + 1 < option.line:
+            gap = option.source.line_span(number + 1)
+            help = "move it out of the command, or keep the arguments in an array"
+            return gap, "a comment or an empty line interrupts the command", help
+        return None
+    return None
+
+
+@rule("errexit-arithmetic", "warning")
+def errexit_arithmetic(context: Context) -> Iterator[Finding]:
+    for seen in sightings(context, "zero-arithmetic"):
+        counter = seen.span.text.strip("()+ \t")
+        message = f"`{seen.span.text}` fails when `{counter}` is 0, and `set -e` then ends the job"
+        related = (Label(seen.value.span, "it starts at 0"),)
+        yield Finding(message, seen.span, f"write `{counter}=$(({counter} + 1))`", "", related)
+
+
+@rule("false-is-non-empty", "warning")
+def false_is_non_empty(context: Context) -> Iterator[Finding]:
+    for seen in sightings(context, "false-is-set"):
+        word = seen.value.shown
+        message = f"`:+` asks only whether the variable is empty, so `{word}` turns this on too"
+        related = (Label(seen.value.origin, "not empty"),)
+        yield Finding(message, seen.span, f"leave it empty instead of `{word}`", "", related)
+
+
+@rule("nodelist-parsing", "error")
+def nodelist_parsing(context: Context) -> Iterator[Finding]:
+    nodes = known(context.job.allocation.nodes)
+    if nodes == 1:
+        return
+    arrays = sightings(context, "list-as-host")
+    for seen in arrays:
+        message = "the quotes make an array of one element, which holds every host's name"
+        help = "use `mapfile -t NAME < <(scontrol show hostnames)`"
+        yield Finding(message, seen.span, help, severity=None if nodes else "warning")
+    for span in [] if arrays else dict.fromkeys(s.span for s in _lists_as_addresses(context)):
+        message = "this is the list of all the job's nodes, and it is used as one host's address"
+        help = 'use `$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)`'
+        yield Finding(message, span, help, severity=None if nodes else "warning")
+
+
+def _lists_as_addresses(context: Context) -> Iterator[Symbol]:
+    addresses: list[Value | None] = []
+    for run, training in workloads(context):
+        is_direct = training.launch.launcher == "direct"
+        addresses.append(run.process.env.values.get("MASTER_ADDR") if is_direct else None)
+        addresses.append(known(training.launch.address.winner))
+    for address in filter(None, addresses):
+        for symbol in address.symbols:
+            if symbol.meaning in (Meaning.NODE_LIST, Meaning.HOST_LINES):
+                yield symbol

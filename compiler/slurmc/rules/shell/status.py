@@ -1,0 +1,61 @@
+"""Failures that never reach the job's exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmc.rules.rule import Context, Finding, rule
+from slurmc.rules.shell.runs import is_copy, main_workloads, name, runs, where
+from slurmc.source.diagnostic import Label
+
+_LOSSES = {
+    "command": (
+        "the script goes on if this fails, and ends with a later command's status",
+        "its status replaces it",
+        "add `set -e`, or save `status=$?` after it and end with `exit $status`",
+    ),
+    "pipe": (
+        "a pipeline has the status of its last command, so a failure here is lost",
+        "its status replaces it",
+        "add `set -o pipefail`",
+    ),
+    "wait": (
+        "a bare `wait` returns 0, so a failure here is lost",
+        "always succeeds",
+        'save `pid=$!` after it, and use `wait "$pid"`',
+    ),
+}
+
+
+@rule("exit-status-masked", "warning")
+def exit_status_masked(context: Context) -> Iterator[Finding]:
+    work = main_workloads(context)
+    if not work or not context.job.script or not context.job.script.complete:
+        return
+    # An earlier failure tends to make the last workload fail too.
+    run = work[-1]
+    if run.loss:
+        message, label, help = _LOSSES[run.loss.to]
+        if run.loss.to == "command" and run.in_task_shell and run.errexit:
+            help = "start the task's own script with `set -e`, which a new shell does not inherit"
+        message += ": Slurm can record a crashed run as COMPLETED"
+        yield Finding(message, where(run), help, "", (Label(run.loss.span, label),))
+
+
+@rule("staging-failure-masked", "warning")
+def staging_failure_masked(context: Context) -> Iterator[Finding]:
+    reported = set()
+    for run in runs(context):
+        placement = run.process.placement
+        wants_to_stop = run.errexit or "kill-on-bad-exit" in placement.options
+        if not (run.in_task_shell and run.loss and wants_to_stop and is_copy(run)):
+            continue
+        if placement.srun and placement.srun not in reported:
+            reported.add(placement.srun)
+            message = (
+                f"if `{name(run)}` fails, the task's shell goes on and srun still succeeds, so the"
+                " job continues without these files"
+            )
+            help = "start the task's own script with `set -eo pipefail`, which it does not inherit"
+            related = (Label(placement.srun, "reports only the last command's status"),)
+            yield Finding(message, run.process.words[0].span, help, "", related)
