@@ -24,7 +24,7 @@ def quote(word: Word | str) -> str:
     text = word if isinstance(word, str) else word.literal
     if text is None:
         assert isinstance(word, Text)
-        return _quoted(word.parts)
+        return re.sub(r'^"(--?[A-Za-z0-9_.-]+=)', r'\1"', _quoted(word.parts))
     if _BARE.fullmatch(text) and text not in _KEYWORDS:
         return text
     if '"' in text and not re.search(r"['$`\\~]", text) and not _ODD.search(text):

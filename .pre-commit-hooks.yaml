@@ -1,0 +1,14 @@
+- id: slurmc-lint
+  name: slurmc lint
+  description: Lint every spec and sbatch script, since a config file can break one that was not touched.
+  entry: slurmc lint
+  language: python
+  pass_filenames: false
+  always_run: true
+- id: slurmc-compile-check
+  name: slurmc compile --check
+  description: "Fail if a committed script is stale. Give `args: [SPEC, -o, SCRIPT]`."
+  entry: slurmc compile --check
+  language: python
+  pass_filenames: false
+  always_run: true

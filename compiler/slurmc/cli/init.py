@@ -1,0 +1,57 @@
+"""`slurmc init`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slurmc.cli.options import Output
+from slurmc.driver.init import Wishes, create, draft_spec
+from slurmc.driver.lint import exit_status
+from slurmc.launch import LAUNCHERS
+from slurmc.report.text import printable
+
+
+@click.command("init")
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    default="job.yaml",
+    help="The spec to write. Default: job.yaml.",
+)
+@click.option(
+    "--launcher", type=click.Choice(list(LAUNCHERS)), default="torchrun", help="Default: torchrun."
+)
+@click.option("--site", metavar="NAME|PATH", help="The cluster's profile.")
+@click.option("--nodes", metavar="N", type=click.IntRange(1), default=1, help="Default: 1.")
+@click.option(
+    "--gpus-per-node", metavar="N", type=click.IntRange(0), help="Default: the site's, or 1."
+)
+@click.option("--time", metavar="DURATION", default="30m", help="The time limit. Default: 30m.")
+@click.option("--account", help="The account to charge.")
+@click.option("--partition", help="The partition.")
+def command(words: tuple[str, ...], output: str, **wishes: Any) -> None:
+    """Write a first spec for a training command, as it would run in one process.
+
+    It never overwrites a file.
+
+    \b
+    Example:
+      slurmc init --nodes 2 --gpus-per-node 8 --time 4h -- python train.py
+    """
+    if words and words[0].endswith((".yaml", ".yml")):  # no program is called that
+        output, words = words[0], words[1:]
+    text, checked = draft_spec(Path(output), Wishes(words, **wishes))
+    Output().show(checked.diagnostics, err=True)
+    if status := exit_status(checked.diagnostics, "error"):
+        click.echo("slurmc: nothing was written; change the options and try again", err=True)
+        sys.exit(status)
+    create(Path(output), text)
+    click.echo(
+        printable(f"Wrote {output}. Next: slurmc plan {output}, then slurmc submit {output}")
+    )

@@ -1,0 +1,70 @@
+"""`slurmc submit`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from slurmc.cli.options import Output, spec_options
+from slurmc.driver.inputs import read_input
+from slurmc.driver.lint import exit_status
+from slurmc.driver.options import Options
+from slurmc.driver.submit import ask_slurm, overriding_variables, prepare, submit
+from slurmc.report.text import printable
+
+
+@click.command("submit")
+@click.argument("spec", type=click.Path(readable=False))
+@click.argument("arguments", metavar="[-- ARGUMENT...]", nargs=-1)
+@spec_options
+@click.option("--parsable", is_flag=True, help="Print the job id alone.")
+@click.option("--dry-run", is_flag=True, help="Print the script, and call no Slurm command.")
+@click.option(
+    "--test-only", is_flag=True, help="Ask Slurm when the job would start, and queue nothing."
+)
+@click.option("--shellcheck/--no-shellcheck", default=True, help="Run ShellCheck on the script.")
+def command(
+    spec: str,
+    arguments: tuple[str, ...],
+    parsable: bool,
+    dry_run: bool,
+    test_only: bool,
+    **rest: Any,
+) -> None:
+    """Lint a spec with the values really given, compile it, and call sbatch.
+
+    Params come from --param and from the environment. The arguments after -- are the job's $@. A
+    copy of the script is kept beside the log. An error submits nothing.
+
+    \b
+    Examples:
+      slurmc submit train.yaml --param LR=1e-5
+      id=$(slurmc submit train.yaml --parsable)
+      slurmc submit eval.yaml --set slurm.dependency=afterok:$id
+    """
+    options = Options(**rest)
+    diagnostics, job, script, env = prepare(read_input(spec, options), options, os.environ)
+    Output().show(diagnostics, err=True)
+    if job is None or script is None:
+        sys.exit(exit_status(diagnostics, "error"))
+    _say(*(f"slurmc: warning: {sentence}" for sentence in overriding_variables(job, env)), err=True)
+    if dry_run:
+        click.echo(script.encode(), nl=False)
+    elif test_only:
+        _say(*ask_slurm(script, env).splitlines())
+    else:
+        job_id, log, kept, said = submit(job, script, arguments, env)
+        _say(*said.splitlines(), err=True)
+        _say(
+            *[job_id]
+            if parsable
+            else [f"Submitted job {job_id}", f"Log:    {log}", f"Script: {kept}"]
+        )
+
+
+def _say(*lines: str, err: bool = False) -> None:
+    for line in lines:
+        click.echo(printable(line), err=err)

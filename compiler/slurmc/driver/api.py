@@ -1,0 +1,155 @@
+"""The public Python API. It returns results, and prints nothing."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ruamel.yaml import YAML
+
+from slurmc.driver.check import Check
+from slurmc.driver.compile import compile_spec
+from slurmc.driver.inputs import project_of, read_input
+from slurmc.driver.lint import lint as lint_paths
+from slurmc.driver.options import Options
+from slurmc.project.files import decode
+from slurmc.report.json import as_json
+from slurmc.source.diagnostic import CannotRun, Diagnostic, InputError
+from slurmc.source.span import Source
+
+Spec = str | os.PathLike[str] | Mapping[str, object]
+
+
+class SlurmcError(Exception):
+    """slurmc could not run: a missing file or site, or no ShellCheck. A bad spec is a Finding."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Related:
+    """Another end of a mismatch."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """The fields of `--format json`. Lines and columns count from 1."""
+
+    rule: str
+    severity: Literal["error", "warning", "note"]
+    message: str
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    help: str
+    related: tuple[Related, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    diagnostics: tuple[Finding, ...]
+    script: str | None = None  # from `compile`, if there is no error
+
+    @property
+    def ok(self) -> bool:
+        """There is no error. There may be warnings."""
+        return all(finding.severity != "error" for finding in self.diagnostics)
+
+
+def compile(
+    spec: Spec,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
+    site: str | None = None,
+    shellcheck: bool = True,
+) -> Result:
+    """Lints a spec and writes its script. The keywords are `--set`, `--param` and `--site`.
+
+    A mapping's relative paths start at the current folder.
+    """
+    options = _options(overrides, params, site, shellcheck)
+    try:
+        with _public_errors():
+            source = _source(spec) if isinstance(spec, Mapping) else read_input(Path(spec), options)
+            checked = compile_spec(source, options)
+    except InputError as error:
+        return _result([error.diagnostic])
+    return _result(checked.diagnostics, checked.script)
+
+
+def lint(
+    spec: Spec,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
+    site: str | None = None,
+    shellcheck: bool = True,
+) -> Result:
+    """Lints a spec, a hand-written script or a folder. ShellCheck runs on specs only."""
+    options = _options(overrides, params, site, shellcheck)
+    try:
+        with _public_errors():
+            if not isinstance(spec, Mapping):
+                return _result(lint_paths([os.fspath(spec)], options).diagnostics)
+            return _result(
+                Check(_source(spec), options, project_of(Path(), options)).spec().diagnostics
+            )
+    except InputError as error:
+        return _result([error.diagnostic])
+
+
+@contextmanager
+def _public_errors() -> Iterator[None]:
+    try:
+        yield
+    except CannotRun as error:
+        raise SlurmcError(str(error)) from None
+
+
+def _options(
+    overrides: Mapping[str, object] | None,
+    params: Mapping[str, object] | None,
+    site: str | None,
+    shellcheck: bool,
+) -> Options:
+    return Options(
+        sets=tuple(f"{key}={_spelt(value)}" for key, value in (overrides or {}).items()),
+        params={name: str(value) for name, value in (params or {}).items()},
+        site=site,
+        shellcheck=None if shellcheck else False,
+    )
+
+
+def _spelt(value: object) -> str:
+    return json.dumps(value, default=_plain, ensure_ascii=False)
+
+
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _source(spec: Mapping[str, object]) -> Source:
+    yaml, text = YAML(), io.BytesIO()
+    yaml.width = 1 << 20
+    yaml.dump(json.loads(_spelt(spec)), text)
+    return decode("<job>", text.getvalue())
+
+
+def _result(diagnostics: Iterable[Diagnostic], script: str | None = None) -> Result:
+    entries = json.loads(as_json(list(diagnostics)))["diagnostics"]
+    findings = (
+        Finding(**e | {"related": tuple(Related(**r) for r in e["related"])}) for e in entries
+    )
+    return Result(diagnostics=tuple(findings), script=script)

@@ -1,0 +1,101 @@
+"""Writes a first spec."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from slurmc import data
+from slurmc.driver.check import Checked, check_spec
+from slurmc.driver.inputs import project_of
+from slurmc.driver.options import Options
+from slurmc.project.files import Files
+from slurmc.source.diagnostic import CannotRun
+from slurmc.source.span import Source
+from slurmc.source.tree import Mapping
+from slurmc.spec.inherit import Inheritance
+
+CPUS_PER_GPU = 8
+
+
+class Wishes(NamedTuple):
+    command: tuple[str, ...]
+    launcher: str
+    site: str | None
+    nodes: int
+    gpus_per_node: int | None
+    time: str
+    account: str | None
+    partition: str | None
+
+
+def draft_spec(path: Path, wishes: Wishes) -> tuple[str, Checked]:
+    """The text, and what lint makes of it."""
+    site = wishes.site or project_of(path.parent, Options()).settings.site
+    text = "".join(
+        f"{line}\n"
+        for line in _lines(path, wishes, Inheritance(Files()).site(site) if site else None)
+    )
+    return text, check_spec(Source(str(path), text), Options(shellcheck=False))
+
+
+def create(path: Path, text: str) -> None:
+    """Never over a file that is there. Raises CannotRun."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise CannotRun(f"{path} already exists: remove it, or name another file with -o") from None
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        path.unlink()
+        raise CannotRun(f"cannot write {path}: {error.strerror}") from None
+
+
+def _lines(path: Path, wishes: Wishes, profile: Mapping | None) -> list[str]:
+    def from_site(*keys: str) -> bool:
+        return bool(profile and profile.get(*keys))
+
+    lines = [f"# yaml-language-server: $schema={data.schema_path('spec').as_uri()}", "slurmc: 1"]
+    if wishes.site:
+        is_built_in = wishes.site in data.site_paths() or path.parent == Path()
+        site = wishes.site if is_built_in else str(Path(wishes.site).absolute())
+        lines.append(f"site: {_yaml(site)}  # `slurmc plan --origins` shows what it sets")
+    lines += ["slurm:", f"  nodes: {wishes.nodes}  # `sbatch --nodes=N` needs no other change"]
+    gpus = 1 if wishes.gpus_per_node is None else wishes.gpus_per_node
+    if wishes.gpus_per_node is not None or not from_site("slurm", "gpus_per_node"):
+        lines.append(f"  gpus_per_node: {gpus}  # each gets one worker")
+    if not from_site("slurm", "cpus_per_node"):
+        whole_nodes = from_site("slurm", "gpus_per_node") and wishes.gpus_per_node is None
+        lines.append(
+            "  exclusive: true"
+            if whole_nodes
+            else f"  cpus_per_node: {CPUS_PER_GPU * max(gpus, 1)}"
+        )
+    lines.append(f"  time: {_yaml(wishes.time)}")
+    for key, value in (("account", wishes.account), ("partition", wishes.partition)):
+        lines.append(f"  {key}: {_yaml(value)}" if value else f"  # {key}:")
+    if not from_site("network", "interface"):
+        lines += ["network:", "  interface: auto  # or name the fabric, such as ib0 or bond0"]
+    lines += [
+        "# setup:",
+        "#   - venv: .venv",
+        "steps:",
+        "  - name: train",
+        f"    launcher: {wishes.launcher}",
+    ]
+    command = " ".join(map(_word, wishes.command or ("python", "train.py")))
+    return [*lines, "    # As it would run in one process.", f"    command: {_yaml(command)}"]
+
+
+def _word(word: str) -> str:
+    """`${NAME}` still expands in the job. All else is as the shell delivered it."""
+    return word if re.fullmatch(r"(?:[\w@%+=:,./-]|\$\{\w+\})+", word) else shlex.quote(word)
+
+
+def _yaml(text: str) -> str:
+    is_plain = re.fullmatch(r"[\w./][^#\0-\x1f\x7f-\xa0]*(?<![: ])", text) and ": " not in text
+    return text if is_plain and text.lower() != "null" else json.dumps(text, ensure_ascii=False)

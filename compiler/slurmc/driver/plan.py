@@ -1,0 +1,155 @@
+"""What a spec will run, and what that will cost."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from slurmc.driver.compile import compile_spec
+from slurmc.driver.declared import first_look
+from slurmc.driver.options import Options
+from slurmc.facts.fact import ABSENT, Known, known
+from slurmc.facts.job import JobFacts
+from slurmc.facts.process import Process
+from slurmc.facts.training import Training
+from slurmc.facts.value import Piece, Value
+from slurmc.ir.job import Job
+from slurmc.ir.steps import Shell
+from slurmc.ir.variables import PARALLEL_NAMES
+from slurmc.source.diagnostic import Diagnostic
+from slurmc.source.span import Source
+from slurmc.source.tree import Mapping, Node, Scalar
+
+
+class Planned(NamedTuple):
+    plan: dict[str, Any] | None  # as `--format json` prints it
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def plan(source: Source, options: Options, with_origins: bool) -> Planned:
+    loaded = first_look(source, options)
+    allowed = loaded.job.node_counts if loaded.job else []
+    if loaded.job and loaded.job.slurm.nodes not in allowed:  # "could I run it on 6 nodes?"
+        counts = sorted([*allowed, loaded.job.slurm.nodes])
+        options = options._replace(sets=(*options.sets, f"allowed_nodes={counts}"))
+    checked = compile_spec(source, options)
+    job = checked.job
+    if job is None or not checked.scenarios:
+        return Planned(None, checked.diagnostics)
+    tasks = job.sweep.size if job.sweep else 1
+    result = {
+        "version": 1,
+        "name": job.name,
+        "nodes": job.slurm.nodes,
+        "time_limit_seconds": job.slurm.time.seconds if job.slurm.time else None,
+        "sweep_tasks": tasks if job.sweep else None,
+        "total_gpu_hours": _gpu_hours(job, job.slurm.nodes * tasks),
+        "scenarios": [_scenario(job, facts, allowed) for facts in checked.scenarios],
+    }
+    if with_origins and loaded.tree:
+        result["origins"] = list(_origins(loaded.tree, ()))
+    return Planned(result, checked.diagnostics)
+
+
+def _gpus(job: Job, nodes: int) -> int:
+    return nodes * int(job.slurm.gpus_per_node.value) if job.slurm.gpus_per_node else 0
+
+
+def _gpu_hours(job: Job, nodes: int) -> float | None:
+    return round(_gpus(job, nodes) * job.slurm.time.seconds / 3600, 2) if job.slurm.time else None
+
+
+def _scenario(job: Job, facts: JobFacts, allowed: list[int]) -> dict[str, Any]:
+    nodes = known(facts.allocation.nodes) or job.slurm.nodes
+    trainings = {each.launch.process.span: each for each in facts.trainings}
+    launched = {
+        process.declared.step: _step(process, trainings.get(process.span))
+        for process in facts.processes
+        if process.declared
+    }
+    skipped = {each.span for each in facts.unchecked}
+    steps = [
+        {"name": step.name, "run": step.action.run.code.text}
+        if isinstance(step.action, Shell)
+        else launched[step.name]
+        for step in job.steps
+        if step.span not in skipped
+    ]
+    return {
+        "nodes": nodes,
+        "allowed": nodes in allowed,
+        "params": {name: value for name, value in facts.scenario if name != "nodes"},
+        "gpus": _gpus(job, nodes),
+        "gpu_hours": _gpu_hours(job, nodes),
+        "steps": steps,
+    }
+
+
+def _step(process: Process, training: Training | None) -> dict[str, Any]:
+    """A number is None where only the job can know it. The command's flags fill in for keys."""
+    declared = process.declared
+    assert declared
+    sizes = {**(training.parallel if training else {}), **declared.parallel}
+    parallel = {
+        kind: 1 if sizes.get(kind, ABSENT) is ABSENT else known(sizes[kind])
+        for kind in PARALLEL_NAMES
+    }
+    from_flags = training and not declared.parallel and isinstance(training.data_parallel, Known)
+    data = known(training.data_parallel if training and from_flags else declared.data_parallel)
+    total = micro = accum = None
+    if declared.batch:
+        total, micro, accum = declared.batch
+    elif training and data and not declared.batch_span:
+        total, micro, accum = (
+            known(fact) for fact in training.batch[:3] if not isinstance(fact, bool)
+        )
+        total = total or (micro and accum and micro * accum * data)
+        accum = accum or (
+            total // (micro * data) if total and micro and not total % (micro * data) else None
+        )
+    length = known(
+        declared.batch_keys.get("seq_len", training.model.sequence_length if training else ABSENT)
+    )
+    words = (*(word for wrapper in process.wrappers for word in wrapper), *process.words)
+    return {
+        "name": declared.step,
+        "launcher": declared.launcher,
+        "nodes": known(process.placement.nodes),
+        "ranks": known(declared.world_size),
+        "parallel": {"data": data, **parallel},
+        "micro_batch": micro,
+        "grad_accum": accum,
+        "global_batch": total,
+        "tokens_per_step": total and length and total * length,
+        "command": " ".join(map(_shown, words)),
+    }
+
+
+def _shown(word: Value) -> str:
+    if word.text is not None:
+        return shlex.quote(word.text)
+    parts = (word._replace(parts=(part,)) for part in word.parts)
+    return "".join(
+        shlex.quote(part.shown) if isinstance(part.parts[0], Piece) else part.shown
+        for part in parts
+    )
+
+
+def _origins(node: Node, path: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    if isinstance(node, Mapping):
+        for key, (_, value) in node.entries.items():
+            if path or key not in ("slurmc", "extends", "cluster"):
+                yield from _origins(value, (*path, key))
+    elif isinstance(node, Scalar):
+        if not node.is_null:
+            yield {
+                "key": ".".join(path),
+                "value": node.text,
+                "file": node.span.source.name,
+                "line": node.span.line,
+            }
+    else:
+        for index, item in enumerate(node.items):
+            name = item.scalar("name") if isinstance(item, Mapping) else None
+            yield from _origins(item, (*path, name.text if name else str(index)))

@@ -1,0 +1,79 @@
+"""A plan as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from slurmc.report.table import table
+from slurmc.report.text import printable
+from slurmc.slurm.values import format_duration
+from slurmc.source.diagnostic import counted
+
+_NUMBERS = {
+    "Micro": "micro_batch",
+    "Accum": "grad_accum",
+    "Global": "global_batch",
+    "Tokens/step": "tokens_per_step",
+}
+
+
+def plan_text(plan: dict[str, Any]) -> str:
+    return "\n".join(_sections(plan))
+
+
+def _sections(plan: dict[str, Any]) -> Iterator[str]:
+    limit, scenarios = plan["time_limit_seconds"], plan["scenarios"]
+    title = f"{plan['name']}: {counted(plan['nodes'], 'node')}"
+    title += f" for {format_duration(limit)}" if limit else ", with no time limit"
+    if plan["sweep_tasks"]:
+        title += f", × {counted(plan['sweep_tasks'], 'sweep task')}"
+    if plan["total_gpu_hours"]:
+        title += f": at most {_number(plan['total_gpu_hours'])} GPU-hours"
+    yield printable(title) + "\n"
+
+    rows = [row for scenario in scenarios for row in _rows(scenario)]
+    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    yield table([columns, *([_number(row[name]) for name in columns] for row in rows)])
+
+    default = next((each for each in scenarios if each["nodes"] == plan["nodes"]), scenarios[0])
+    values = "".join(f", {name}={value}" for name, value in default["params"].items())
+    lines = [f"Commands on {counted(default['nodes'], 'node')}{values}:"]
+    for step in default["steps"]:
+        first, *rest = (step.get("command") or step["run"]).splitlines() or [""]
+        lines += [f"  {step['name']}: {first}", *(f"    {line}" for line in rest)]
+    yield "".join(f"{printable(line)}\n" for line in lines)
+
+    if "origins" in plan:
+        origins = (
+            (o["key"], _first_line(o["value"]), f"{o['file']}:{o['line']}") for o in plan["origins"]
+        )
+        yield table([("Key", "Value", "Set in"), *origins])
+
+
+def _rows(scenario: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for step in [step for step in scenario["steps"] if "launcher" in step] or [{}]:
+        sizes = step.get("parallel", {}).items()
+        layout = [f"{kind} {_number(size)}" for kind, size in sizes if size != 1 or kind == "data"]
+        yield {
+            "Nodes": scenario["nodes"],
+            **{f"{name} ": value for name, value in scenario["params"].items()},
+            "GPUs": scenario["gpus"],
+            "Step": step.get("name"),
+            "Ranks": step.get("ranks"),
+            "Layout": ", ".join(layout) or None,
+            **{title: step.get(key) for title, key in _NUMBERS.items()},
+            "GPU-hours": scenario["gpu_hours"],
+            "": None if scenario["allowed"] else "not in allowed_nodes",
+        }
+
+
+def _number(value: object) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,.2f}".rstrip("0").removesuffix(".")
+    return "-" if value is None else str(value)
+
+
+def _first_line(text: str) -> str:
+    line = text.partition("\n")[0][:60]
+    return line + " ..." * (line != text.rstrip("\n"))
