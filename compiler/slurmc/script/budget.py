@@ -7,7 +7,7 @@ from slurmc.source.span import Span
 MAX_NESTING = 100
 MAX_SCRIPTS = 8  # nested `source`, `eval`, `bash -c` and wrapper scripts
 MAX_STEPS = 50_000
-MAX_PARSED = 256 << 10  # characters of one text: the steps run out before more could be used
+MAX_PARSED = 128 << 10  # characters of one text, since broken bash is slow to parse
 
 
 class Stop(Exception):

@@ -15,7 +15,8 @@ MAX_WORDS = 2000
 
 _SPACE = r" \t\r\f\v"
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
-_WORD = rf"""[{_SPACE}]*((?:\\.?|{_QUOTED}|[^{_SPACE}"'#\\])*)"""
+# A backslash does not protect a space outside quotes.
+_WORD = rf"""[{_SPACE}]*((?:\\[^{_SPACE}]?|{_QUOTED}|[^{_SPACE}"'#\\])*)"""
 
 
 class Option(NamedTuple):
