@@ -60,7 +60,8 @@ def test_error_that_stops_compiling_cannot_be_turned_off(tmp_path):
         script("-N1", QUIET, "A=1 \\", "  NCCL_DEBGU=1 \\", "  python train.py"),
         spec(launcher="{type: accelerate, config: a.yaml}")
         | {
-            "a.yaml": "distributed_type: MULTI_GPU\n# slurmc: ignore[accelerate-node-mismatch]\nnum_machines: 2\n"
+            "a.yaml": "distributed_type: MULTI_GPU\n"
+            "# slurmc: ignore[accelerate-node-mismatch]\nnum_machines: 2\n"
         },
         spec(
             "env: {CUDA_LAUNCH_BLOCKING: 1}",
@@ -120,7 +121,8 @@ def test_what_was_not_checked_never_fails(tmp_path):
 
 
 def test_failing_scenarios_are_named(tmp_path):
-    top = "allowed_nodes: [1, 2, 4]\nnetwork: {interface: lo}\nparams: {S: {default: a, choices: [a, b]}}"
+    top = "allowed_nodes: [1, 2, 4]\nnetwork: {interface: lo}\n"
+    top += "params: {S: {default: a, choices: [a, b]}}"
     (found,) = lint_files(tmp_path, spec(top, command="run ${S}"))
     assert found.message.endswith("(with nodes=2 or 4)")
 

@@ -1,3 +1,5 @@
+from string import ascii_lowercase
+
 import pytest
 
 from slurmc.report.text import full
@@ -40,6 +42,7 @@ def test_placeholders(tmp_path, files, expected):
         script("-N1", f"wandb login {KEY}"),
         script("-N1", f'export HF_TOKEN="${{HF_TOKEN:-{KEY}}}"'),
         script("-N1", f"# hf_{KEY}"),
+        script("-N1", "export HF_TOKEN=hf_" + ascii_lowercase),
     ],
 )
 def test_secret_is_found_and_not_shown(tmp_path, files):

@@ -167,7 +167,7 @@ class Check:
         used = frozenset(self.suppressions.used)
         idle = frozenset(
             comment
-            for comment in self.suppressions.by_place.values()
+            for comment in self.suppressions.comments
             if scenarios and self._selects(comment.rule) and ran.get(comment.rule, True)
         )
         return Checked(job, scenarios, script, in_order(self.found), self.files, used, idle - used)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from slurmc.project.settings_file import rule_hint
@@ -15,6 +15,7 @@ INVALID_SUPPRESSION = "invalid-suppression"
 UNUSED_SUPPRESSION = "unused-suppression"
 
 _COMMENT = r"(?<!\S)#[ \t]*slurmc:[ \t]*ignore\b(?:\[([^\]\n]{0,500})\])?"
+_LONGEST_COMMAND = 500  # lines
 
 
 class Suppression(NamedTuple):
@@ -32,8 +33,9 @@ class Suppressions:
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self.errors: list[Diagnostic] = []
-        self.by_place: dict[tuple[str, str, int], Suppression] = {}
+        self.comments: list[Suppression] = []
         self.used: set[Suppression] = set()
+        self._by_line: dict[tuple[str, str, int], Suppression] = {}
         for source in sources:
             if "slurmc:" in source.text:
                 for comment in re.finditer(_COMMENT, source.text):
@@ -42,10 +44,9 @@ class Suppressions:
     def silence(self, diagnostic: Diagnostic) -> bool:
         """Any end of a mismatch will do, since one may be in JSON, which has no comments."""
         for span in (diagnostic.span, *(label.span for label in diagnostic.related)):
-            for line in _lines_for_comment(span) if self.by_place else ():
-                if found := self.by_place.get((diagnostic.rule, span.source.name, line)):
-                    self.used.add(found)
-                    return True
+            if found := self._by_line.get((diagnostic.rule, span.source.name, span.line)):
+                self.used.add(found)
+                return True
         return False
 
     def _add(self, source: Source, comment: re.Match[str]) -> None:
@@ -56,7 +57,9 @@ class Suppressions:
         for id in ids:
             span = source.span(comment.start(1) + id.start(), comment.start(1) + id.end())
             if id[0] in page_ids():
-                self.by_place[id[0], source.name, span.line] = Suppression(id[0], span)
+                self.comments.append(Suppression(id[0], span))
+                for line in _lines_covered(span):
+                    self._by_line[id[0], source.name, line] = self.comments[-1]
             else:
                 # Looking for the nearest id is slow, and a file may hold any number of these.
                 hint = rule_hint(id[0], page_ids() if len(self.errors) < 20 else ())
@@ -66,10 +69,11 @@ class Suppressions:
         self.errors.append(Diagnostic(INVALID_SUPPRESSION, "error", message, span, help=help))
 
 
-def _lines_for_comment(span: Span) -> Iterator[int]:
-    """Its line and the one above; or above the whole command, which a comment would cut short."""
-    yield span.line
-    for line in range(span.line - 1, 0, -1):
-        yield line
-        if not span.source.line_span(line).text.endswith("\\"):
-            return
+def _lines_covered(comment: Span) -> range:
+    """Its line and the next, with those that continue that one, where no comment can stand."""
+    source, first = comment.source, comment.line
+    end = min(first + _LONGEST_COMMAND, source.position(len(source.text))[0])
+    last = first + 1
+    while last < end and re.fullmatch(r"[^#]*\\", source.line_span(last).text):
+        last += 1
+    return range(first, last + 1)

@@ -56,7 +56,9 @@ def _in_long_forms(spec: Job) -> Iterator[Span]:
 def _is_random(text: str) -> bool:
     """As against a name or a path, which is made of words, or a row of x's."""
     turns = len(re.findall("[0-9][A-Za-z]|[a-z][A-Z]|[A-Za-z][0-9]", text))
-    return turns >= max(4, len(text) // 8) and len(set(text)) > 8 and not has_placeholder(text)
+    is_no_word = turns >= max(4, len(text) // 8) or re.search("[A-Za-z0-9]{16}", text) is not None
+    is_sample = has_placeholder(text) or re.search("(?i)example|xxxx|your", text) is not None
+    return is_no_word and len(set(text)) > 8 and not is_sample
 
 
 def _masked(source: Source, secrets: list[Span]) -> Source:

@@ -14,7 +14,10 @@ from slurmc.rules.topology.launches import script_launches, srun_label
 from slurmc.source.diagnostic import Label
 
 # Other ways to reach the nodes, and a script that has srun run it again.
-_FAN_OUT = r"(?m)^[^#\n]*(\b(ssh|pdsh|clush|mpirun|mpiexec|ray +start)\b|\bsrun\b.{0,200}\$\{?(0|BASH_SOURCE))"
+_FAN_OUT = (
+    r"(?m)^[^#\n]*(\b(ssh|pdsh|clush|mpirun|mpiexec|ray +start)\b"
+    r"|\bsrun\b.{0,200}\$\{?(0|BASH_SOURCE))"
+)
 _NO_SLURM_MODE = r"(?m)^[^#\n]*(unset .{0,200}SLURM_NTASKS|SLURM_JOB_NAME=.?(bash|interactive))"
 
 
