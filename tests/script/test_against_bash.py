@@ -31,6 +31,7 @@ SCRIPTS = [
     'f() { run "$1" $v; }; export v=1; bash -c "$(declare -f f); f \'a b\'"',
     "f() { run $v; }; export -f f; v=2 bash <<EOF\nf\nEOF",
     "printf -v a '%s-%d' x 1; run $a $(basename /a/b) $(dirname /a/b) $(expr 2 \\* 3)",
+    "a=x; if [ $a = '~' -o $a = \\) ]; then b=1; else b=2; fi; run $b \\ ",
     "for a in only; do b=$a; done; set -- p q; run $b $2",
     "echo a\n\\\nrun é 'ü x' b",
 ]

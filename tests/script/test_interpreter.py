@@ -16,6 +16,7 @@ from tests.script.following import analyse, arguments, follow, process
         ('c=(a); [ -f x ] && c+=(b); run "${c[@]}"', ["a", None]),
         ("n=0; k=1; for i in 1 2; do run $n $i $k; n=$((n + 1)); done", [None, None, "1"]),
         ("a=1; while getopts a: o; do a=$OPTARG; done; run $a", [None]),
+        ('c="run a"; for i in $X; do c="$c -$i"; done; $c', ["a", None, None]),
         ("cd x && a=1; run $a", ["1"]),
         ("run ${A:-4} ${1:-5} $B ${C:-} $(date)", ["4", "5", None, None, None]),
         ("n=4; p=/x; source missing.sh; m=5; run $n $p $m ${A:-4}", [None, "/x", "5", None]),
@@ -37,6 +38,7 @@ def test_only_a_word_that_may_be_several_splits():
 @pytest.mark.parametrize(
     ("script", "meaning", "place"),
     [
+        ("$SRUN bash -c 'run $SLURM_NODEID'", Meaning.NODE_RANK, "task"),
         ("srun run $SLURM_NODEID", Meaning.NODE_RANK, "batch"),
         ('c="run $SLURM_PROCID"; srun bash -c "$c"', Meaning.TASK_RANK, "batch"),
         ('c="run \\$SLURM_PROCID"; srun bash -c "$c"', Meaning.TASK_RANK, "task"),

@@ -38,18 +38,22 @@ def check(text):
                 assert 0 <= span.start <= span.end <= len(span.source.text)
 
 
-WORDS = st.sampled_from(
+def one_of(words):
+    return st.sampled_from(words.split())
+
+
+WORDS = one_of(
     r"""a b 0 1 -1 08 x=1 x+=$x x=(a) x[1]=b x[$y]= y=$x y=() $x "$x" ${x[@]} "${x[@]:1}" ${#x}
     ${!x} ${x:-y} ${x:+y} ${x%%a*} ${x//a/} ${x:1:-1} ${x[-3]} ${} $@ "$*" $1 $0 $? ${@:2} "" ''
     $((x++)) $((1/0)) $((x=)) $(()) $(hostname) $(<a) <(a) `a` $'\n' ~ ~/a é = == != ! -n -eq -a -o
     -c -f -e -v -- - -N2 -n -w --export=A --export= --ntasks-per-node=1 --nnodes=2 --deepspeed
     --output_dir=/tmp/a $SLURM_PROCID $SLURM_NODELIST IFS= IFS=] %s show hostnames exec run launch
-    activate EXIT USR1 a.py ./a.sh >a >>a.sh <a <<<$x 2>&1 & ]""".split()
+    activate EXIT USR1 a.py ./a.sh >a >>a.sh <a <<<$x 2>&1 & ]"""
 )
-NAMES = st.sampled_from(
+NAMES = one_of(
     """srun bash torchrun accelerate python deepspeed env timeout apptainer uv conda scontrol echo
     printf cat tee cp export local declare unset set shift read mapfile cd source eval exec trap
-    wait exit return break let test [ command dirname getent ssh expr f $x --flag x=$x""".split()
+    wait exit return break let test [ command dirname getent ssh expr f $x --flag x=$x"""
 )
 FORMS = st.sampled_from(
     [
@@ -72,12 +76,9 @@ def test_any_script(script, at, damage):
     check(HEADER + script[:at] + damage + script[at:])
 
 
-DIRECTIVE_PARTS = st.sampled_from(
-    [
-        *"-N -t -n -k --nodes --time= --gres= --signal= --array= --mem --exclusive --g -- -".split(),
-        *"0 1 2-4 48:00 gpu: B: @ , = ' \" \\ # $ { hetjob ² 99999999999999999999".split(),
-        *(" ", " ", "\t", "\r", "\n", "\n#SBATCH "),
-    ]
+DIRECTIVE_PARTS = st.sampled_from([" ", "\t", "\r", "\n", "\n#SBATCH "]) | one_of(
+    r"""-N -t -n -k --nodes --time= --gres= --signal= --array= --mem --exclusive --g -- -
+    0 1 2-4 48:00 gpu: B: @ , = ' " \ # $ { hetjob ² 99999999999999999999"""
 )
 
 

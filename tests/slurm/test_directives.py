@@ -17,7 +17,7 @@ def read(text):
         ),
         ("#SBATCH-N 2\n\n  # note\n#SBATCH -N 3 # it's three", {"nodes": "3"}),
         ("#SBATCH -J run#2", {"job-name": "run"}),
-        ('#SBATCH -J a\'b #\'"c\\""\\ d', {"job-name": 'ab #c" d'}),
+        (r"""#SBATCH -J a'b #'"c\""\#d""", {"job-name": 'ab #c"#d'}),
         ("#SBATCH -Os --exclusive", {"overcommit": None, "oversubscribe": None, "exclusive": None}),
         ("#SBATCH --tasks-per-node=2", {"ntasks-per-node": "2"}),
         ("#SBATCH --account\n#SBATCH --nodes=2", {"account": "--nodes=2"}),
@@ -36,6 +36,7 @@ def test_options(text, options):
     [
         ("--nodes = 2", "stray-word"),
         ("--exclusive user", "stray-word"),
+        ("-J a\\ b", "stray-word"),
         ("-J 'a", "open-quote"),
         ("--node=2", "ambiguous"),
         ("--image a", "unknown"),

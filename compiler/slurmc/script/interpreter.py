@@ -246,6 +246,6 @@ def _forget_assigned(shell: Shell, loop: Loop) -> None:
     state = shell.state
     shell.spend_on_state(loop.span)
     for name in loop.assigned & state.variables.keys():
-        state.forget(name, _IN_A_LOOP, loop.span)
+        (state.extend if name in loop.extended else state.forget)(name, _IN_A_LOOP, loop.span)
     if "shift" in loop.assigned:
         state.arguments = (any_words("$@", f"`$@` {_IN_A_LOOP}", loop.span),)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -44,6 +45,7 @@ _ASSIGNS = (
     r"\b(\w+)(?:\[[^\]\n]{0,80}\])?(?:\+?=|\+\+|--| ?[-+*/]=)|(?:\+\+|\(\( ?--)(\w+)"
     r"|\b(?:read|mapfile|readarray|unset|getopts|printf -v)\b([^;<|&\n]*)|\b(shift)\b"
 )
+_EXTENDS = r"""\b(\w+)(?:\+=\(|\+=["'] |="\$\{?\1\}? )"""
 
 
 class Parser:
@@ -220,9 +222,10 @@ class Parser:
     def _loop(self, node: Node) -> Loop:
         text = self._source.text[node.start_byte : node.end_byte]
         self._budget.spend(span := self._span(node), len(text) // 200)
-        assigned = re.findall(r"\w+", " ".join(map(" ".join, re.findall(_ASSIGNS, text))))
+        assigned = Counter(re.findall(r"\w+", " ".join(map(" ".join, re.findall(_ASSIGNS, text)))))
+        replaced = assigned - Counter(re.findall(_EXTENDS, text))
         body = self._block(node.children_by_field_name("body"), node)
-        loop = Loop(body, frozenset(assigned), span)
+        loop = Loop(body, frozenset(assigned), frozenset(assigned.keys() - replaced), span)
         if node.type == "while_statement":
             condition = self._block(node.children_by_field_name("condition"), node)
             return replace(loop, condition=condition, until=node.children[0].type == "until")

@@ -184,7 +184,7 @@ def _file(shell: Shell, words: Sequence[Value], at: int, span: Span) -> Status:
     shell.uses_path(path)
     child = _wrapped(shell, words[:inner], span)
     child.state.opaque = f"`{path.shown}` may set anything"
-    if not child.scope.in_task:
-        child.scope = child.scope._replace(placement=unknown_placement(path))
+    if not child.scope.in_task:  # it may be an srun
+        child.scope = child.scope._replace(placement=unknown_placement(path), in_task=True)
     start(child, words[inner:], span)
     return _finish(shell, child)

@@ -87,6 +87,16 @@ class State:
         once = old.once or old.value
         self.variables[name] = Variable((unknown,), old.exported, old.is_array, once=once)
 
+    def extend(self, name: str, why: str, span: Span) -> None:
+        """Adds any number of unknown words to a command line or an array."""
+        old, reason = self.variables[name], f"`{name}` {why}"
+        if old.is_array or not old.value:
+            items = (*old.items, any_words(name, reason, span))
+        else:
+            parts = (*old.value.parts, Piece(" ", span), Loose(name, reason, span))
+            items = (Value(parts, old.value.span),)
+        self.variables[name] = old._replace(items=items, keys=None)
+
     def environment(self) -> Environment:
         values = {
             name: variable.items[0]

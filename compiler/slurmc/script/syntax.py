@@ -128,6 +128,7 @@ class Case:
 class Loop:
     body: Block
     assigned: frozenset[str]  # the names that it may change
+    extended: frozenset[str]  # those of them that it only adds words to
     span: Span
     variable: str = ""
     words: tuple[Word, ...] | None = None  # of `for ... in`

@@ -16,7 +16,8 @@ _CHUNK = 256
 # What the grammar misreads, and the word reader does not need it to read.
 _MISREAD = (
     r"[^\x01-\x7f]"  # as one byte each, so that offsets count characters
-    r"|\\[\\ \t]|\$(?=[A-Za-z_0-9])"
+    r"|\\[^\w'\n]|\$(?=[A-Za-z_0-9])"
+    r"|(?<![^\s;&|(!])\[(?=\s)"  # `[` is an ordinary command
     r"""|\$\{[^{}()"'`\\\n]*\}"""
     r"""|(?<!\\)`(?:[^`"'\n]|"[^`"\n]*"|'[^`'\n]*')*(?<!\\)`"""
 )

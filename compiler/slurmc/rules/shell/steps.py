@@ -10,7 +10,7 @@ from slurmc.rules.rule import Context, Finding, rule
 from slurmc.rules.shell.runs import steps, workloads
 from slurmc.rules.slurm.version import slurm_version
 from slurmc.slurm.grammar import parse_count
-from slurmc.source.diagnostic import Label, counted, listed
+from slurmc.source.diagnostic import Label, Severity, counted, listed
 
 _WITHOUT_INHERITANCE = ((22, 5), (23, 2))
 
@@ -39,7 +39,7 @@ def cpus_not_inherited(context: Context) -> Iterator[Finding]:
             )
             help = 'add `--cpus-per-task="$SLURM_CPUS_PER_TASK"`, which works in every version'
             related = (Label(option.span, "applies only to the job"),)
-            severity = "warning" if version and not step.env.opaque else None
+            severity: Severity | None = "warning" if version and not step.env.opaque else None
             yield Finding(message, step.placement.srun, help, "", related, severity)
             return
 
