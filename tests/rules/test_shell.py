@@ -35,6 +35,7 @@ SCRIPTS = {
             f"set -e\n{WORK}\nset +e\npython plot.py\necho done",
             f"if [ -f x ]; then {WORK}; else {WORK} --new; fi",
             f"exec {WORK}\necho never",
+            f"set -e\n{WORK} &\nwait $!\nwait",
             WAITED,
         ],
     ),
@@ -84,6 +85,14 @@ SCRIPTS = {
             f"{WORK} \\\n  --a 1 \\",
             f"{WORK} \\\n  `# why` \\\n  --a 1",
             'cd x\n"$@"',
+        ],
+    ),
+    "variable-never-expanded": (
+        ["c='python t.py --rank=$SLURM_PROCID'\nsrun $c"],
+        [
+            "c='python t.py --rank=$SLURM_PROCID'\nsrun bash -c \"$c\"",
+            "srun ./unread.sh python t.py '$SLURM_PROCID'",
+            "python t.py 'dir=${oc.env:SLURM_JOB_ID}'",
         ],
     ),
     "errexit-arithmetic": (

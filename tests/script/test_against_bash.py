@@ -32,6 +32,7 @@ SCRIPTS = [
     "f() { run $v; }; export -f f; v=2 bash <<EOF\nf\nEOF",
     "printf -v a '%s-%d' x 1; run $a $(basename /a/b) $(dirname /a/b) $(expr 2 \\* 3)",
     "a=x; if [ $a = '~' -o $a = \\) ]; then b=1; else b=2; fi; run $b \\ ",
+    "a=x; if [[ -z $a || $a != [$' \\t'] && $a ]]; then :; fi; run $a",
     "for a in only; do b=$a; done; set -- p q; run $b $2",
     "echo a\n\\\nrun é 'ü x' b",
 ]

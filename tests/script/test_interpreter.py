@@ -39,7 +39,9 @@ def test_only_a_word_that_may_be_several_splits():
     ("script", "meaning", "place"),
     [
         ("$SRUN bash -c 'run $SLURM_NODEID'", Meaning.NODE_RANK, "task"),
-        ("srun run $SLURM_NODEID", Meaning.NODE_RANK, "batch"),
+        ("read -r h < <(scontrol show hostnames); run $h", Meaning.HEAD_HOST, "batch"),
+        ("run $(echo $(scontrol show hostnames) | cut -d' ' -f1)", Meaning.HEAD_HOST, "batch"),
+        ("time { srun run $SLURM_NODEID; }", Meaning.NODE_RANK, "batch"),
         ('c="run $SLURM_PROCID"; srun bash -c "$c"', Meaning.TASK_RANK, "batch"),
         ('c="run \\$SLURM_PROCID"; srun bash -c "$c"', Meaning.TASK_RANK, "task"),
         ("srun bash -c \"run '$(hostname)'\"", Meaning.HOSTNAME, "batch"),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from slurmc.facts.fact import known
 from slurmc.facts.script import Loss, Trap
-from slurmc.facts.value import Value
+from slurmc.facts.value import Meaning, Value
 from slurmc.script.arithmetic import calculate
 from slurmc.script.conditions import decide
 from slurmc.script.expand import split
@@ -16,7 +16,7 @@ from slurmc.script.programs import start
 from slurmc.script.scripts import evaluate, set_options, source
 from slurmc.script.shell import Shell, Status
 from slurmc.script.state import Variable
-from slurmc.script.values import any_words, chomped, computed, joined, symbol_of
+from slurmc.script.values import any_words, chomped, computed, joined, means, symbol_of
 from slurmc.slurm.grammar import signal_name
 from slurmc.source.span import Span
 
@@ -90,6 +90,8 @@ def _read(shell: Shell, words: list[Value], span: Span) -> Status:
     line = chomped(shell.scope.stdin or computed(span))
     is_simple = "\n" not in line.shown and not _has_flag(words, "d") and not shell.scope.loop
     items = split(shell, line) if is_simple else [any_words("REPLY", "it is read from input", span)]
+    if means(line, Meaning.HOST_LINES) and is_simple:
+        items = items[:1]
     if names and _has_flag(words, "a"):
         shell.state.variables[names[-1]] = Variable(tuple(items), is_array=True)
     elif len(names) == 1 and _has_flag(words, "d") and shell.scope.stdin:
@@ -150,11 +152,14 @@ def _trap(shell: Shell, words: list[Value], span: Span) -> Status:
 
 
 def _wait(shell: Shell, words: list[Value], span: Span) -> Status:
-    if not words[1:]:
+    shell.spend_on_state(span)
+    if words[1:]:
+        shell.record.waited_for.update(shell.state.jobs)
+    else:
         for number in shell.state.jobs:
             process = shell.record.runs[number].process
             shell.sight("wait-for-all", span, process.words[0], process.span)
-        shell.record.lose(shell.state.jobs, Loss("wait", span))
+        shell.record.lose({*shell.state.jobs} - shell.record.waited_for, Loss("wait", span))
         shell.state.jobs = ()
     return _DONE
 

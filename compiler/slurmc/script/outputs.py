@@ -77,6 +77,10 @@ def _filtered(shell: Shell, line: str, stdin: Value, span: Span) -> Value | None
         if re.fullmatch(_FIRST_LINE, line):
             return _line(shell.symbol(Meaning.HEAD_HOST, span))
         return shell.state.get("SLURM_JOB_NUM_NODES") if line == "wc -l" else None
+    first = Value(stdin.parts[:1], span)
+    starts_with_head = means(first, Meaning.HEAD_HOST) and stdin.shown.startswith(f"{first.shown} ")
+    if starts_with_head and re.fullmatch(_FIRST_FIELD, line):
+        return _line(first)
     is_host = symbol and symbol.meaning in (Meaning.HEAD_HOST, Meaning.HOSTNAME)
     return stdin if is_host and re.fullmatch(f"{_FIRST_LINE}|{_FIRST_FIELD}", line) else None
 

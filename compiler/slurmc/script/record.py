@@ -26,6 +26,7 @@ class Record:
         self.may_hide_traps = False
         self.losses: dict[int, Loss] = {}  # by the process's number
         self.just_piped: tuple[int, ...] = ()  # those whose status is in PIPESTATUS
+        self.waited_for: set[int] = set()  # background jobs whose status a `wait PID` may have
         self._saved: set[int] = set()
 
     def lose(self, processes: Iterable[int], loss: Loss) -> None:

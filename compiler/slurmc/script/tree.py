@@ -15,13 +15,15 @@ _CHUNK = 256
 
 # What the grammar misreads, and the word reader does not need it to read.
 _MISREAD = (
-    r"[^\x01-\x7f]"  # as one byte each, so that offsets count characters
+    r"(?<=\[\[ )(?:(?! \]\]|\[\[ ).){1,500}(?= \]\])"
+    r"|[^\x01-\x7f]"  # as one byte each, so that offsets count characters
     r"|\\[^\w'\n]|\$(?=[A-Za-z_0-9])"
     r"|(?<![^\s;&|(!])\[(?=\s)"  # `[` is an ordinary command
     r"""|\$\{[^{}()"'`\\\n]*\}"""
     r"""|(?<!\\)`(?:[^`"'\n]|"[^`"\n]*"|'[^`'\n]*')*(?<!\\)`"""
 )
-_LONE_BACKSLASH = r"(?<!\\)\n\\(?=\n)|\\(?=\n?\Z)"
+# What it misreads, and bash does as well without: a lone backslash, and `time` before a group.
+_NEEDLESS = r"(?<=[^\\]\n)\\(?=\n)|\\(?=\n?\Z)|\btime(?= +[({])"
 
 
 class Tree:
@@ -33,7 +35,7 @@ class Tree:
         self._is_cut = len(text) > MAX_PARSED
         text = text[: text.rfind("\n", 0, MAX_PARSED) + 1] if self._is_cut else text
         text = re.sub(_MISREAD, lambda found: "_" * len(found[0]), text)
-        data = re.sub(_LONE_BACKSLASH, lambda found: found[0][:-1] + " ", text).encode() + b"\n"
+        data = re.sub(_NEEDLESS, lambda found: " " * len(found[0]), text).encode() + b"\n"
         reads = 0
 
         def read(offset: int, point: Point) -> bytes:
@@ -72,7 +74,10 @@ class Tree:
         span = self._source.span(start, max(start, min(node.end_byte, len(text))))
         missing = node.is_missing and not node.is_named
         return Unparsable(
-            f"a `{node.type}` is missing" if missing else "this is not valid bash", span
+            f"a `{node.type}` is missing"
+            if missing
+            else "the statement that starts here cannot be parsed",
+            span,
         )
 
 

@@ -9,6 +9,7 @@ RULES = (
     signals.trap_foreground,
     signals.trap_installed_late,
     slips.broken_continuation,
+    slips.variable_never_expanded,
     slips.errexit_arithmetic,
     slips.false_is_non_empty,
     slips.nodelist_parsing,

@@ -12,6 +12,7 @@ from slurmc.rules.shell.runs import sightings, workloads
 from slurmc.source.diagnostic import Label
 from slurmc.source.span import Span
 
+_PLAIN_WRAPPERS = {"srun", "bash", "sh", "env", "time"}
 _MAX_FINDINGS = 20
 _LOOK_BACK = 30  # lines of comments between the two halves of a command
 
@@ -62,6 +63,23 @@ def _break_before(option: Span) -> tuple[Span, str, str] | None:
             return gap, "a comment or an empty line interrupts the command", help
         return None
     return None
+
+
+@rule("variable-never-expanded", "warning")
+def variable_never_expanded(context: Context) -> Iterator[Finding]:
+    for run, training in workloads(context):
+        launch, wrappers = training.launch, {words[0].text for words in run.process.wrappers}
+        # Another wrapper, or ssh, or a shell as the worker, may expand it after all.
+        if launch.fans_out or launch.launcher == "deepspeed" or wrappers - _PLAIN_WRAPPERS:
+            continue
+        for word in run.process.words:
+            if word.text in ("bash", "sh"):
+                break
+            if found := re.fullmatch(r"(?:--[\w-]+=)?(\$\{?SLURM_\w+\}?)", word.text or ""):
+                message = f"no shell expands `{found[1]}` here, so the program gets it as text"
+                help = "run the command through `srun bash -c`, so that each task expands it"
+                yield Finding(message, word.span, help)
+                return
 
 
 @rule("errexit-arithmetic", "warning")
