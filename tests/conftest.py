@@ -8,6 +8,8 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.cluster.harness import CONDA
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -27,6 +29,8 @@ def _missing():
         missing["cluster"] = "the test cluster needs Linux, root and Slurm's packages"
     if not all(map(find_spec, ("torch", "accelerate", "deepspeed", "transformers"))):
         missing["frameworks"] = "torch, accelerate, DeepSpeed and transformers are not installed"
+    if not (CONDA / "bin/apptainer").exists():
+        missing["conda"] = "Apptainer and bash 4.4 are not installed; tests/run needs micromamba"
     return missing
 
 

@@ -1,10 +1,16 @@
 """Runs bash on the login host of a private Slurm cluster."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
+import slurmc
+
+CONDA = Path("/var/tmp/slurmc-tests/apptainer")  # where an ordinary user can read it
+OLD_BASH = CONDA.with_name("bash")
 TESTCLUSTER = Path(__file__).with_name("testcluster")
 
 
@@ -15,3 +21,84 @@ def on_cluster(script, folder, nodes=2, timeout=300):
     return subprocess.run(
         command, cwd=folder, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL
     )
+
+
+# Bash for a test's script. `run` is the whole life of one job.
+PRELUDE = r"""
+set -u
+export USER=root
+await() { until eval "$1"; do sleep 0.2; done; }
+field() { scontrol show job "$1" | grep -oP "(?<=\s)$2=\K\S*" | head -n 1; }
+ended() { [[ $(field "$1" JobState) =~ ^(COMPLETED|FAILED|CANCELLED|TIMEOUT|NODE_FAIL)$ ]]; }
+finish() { await "ended $1"; field "$1" ExitCode | cut -d: -f1 >"status-$1"; }
+start() { id=$(sbatch --parsable "$@") || exit; }
+run() { start "$@" && finish "$id"; }
+# Lists what is on the nodes' own disks, in `disks`.
+disks() { srun --nodes="${1:-2}" find /mnt -mindepth 1 -not -type d -o -name 'slurmc-*' >disks; }
+"""
+
+BASE = """\
+slurmc: 1
+slurm: {nodes: 2, gpus_per_node: 2, cpus_per_node: 8, time: 10m, output: log-%j}
+network: {interface: bond0}
+"""
+
+
+class Cluster:
+    """A folder that a test fills, and then runs jobs in. Job ids count from 1."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.write("base.yaml", BASE)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(text).removeprefix("\n"))
+        path.chmod(0o755)
+
+    def compile(self, spec, to="job.sh", **options):
+        """`spec` is a path, or the text of what it adds to BASE."""
+        if isinstance(spec, str):
+            self.write("job.yaml", "slurmc: 1\nextends: base.yaml\n" + dedent(spec))
+            spec = self.folder / "job.yaml"
+        result = slurmc.compile(spec, **options)
+        assert result.script, result.diagnostics
+        script = result.script
+        if os.environ.get("OLD_BASH"):
+            script = script.replace("#!/bin/bash", f"#!{OLD_BASH}/bin/bash", 1)
+        (self.folder / to).write_text(script)
+
+    def sh(self, script="run job.sh", **options):
+        old_bash = f"PATH={OLD_BASH}/bin:$PATH\n" if os.environ.get("OLD_BASH") else ""
+        done = on_cluster(PRELUDE + old_bash + dedent(script), self.folder, **options)
+        logs = "".join(f"\n== {p.name}\n{p.read_text()}" for p in self.folder.glob("log-*"))
+        print(done.stdout, done.stderr, logs)  # pytest shows this if the test fails
+        assert done.returncode == 0
+        return done.stdout
+
+    def run(self, spec, script="run job.sh", **options):
+        self.compile(spec)
+        return self.sh(script, **options)
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def lines(self, name):
+        return self.read(name).splitlines()
+
+    def files(self, pattern="*"):
+        return sorted(str(p.relative_to(self.folder)) for p in self.folder.glob(pattern))
+
+    def status(self, job=1):
+        return int(self.read(f"status-{job}"))
+
+    def log(self, job=1):
+        return self.read(f"log-{job}")
+
+    def stand_in(self, name="report.py"):
+        self.write(name, Path(__file__).with_name("report.py").read_text())
+
+    def reports(self, job=1, program="*"):
+        """What each worker of a stand-in saw, by rank."""
+        return [json.loads(self.read(name)) for name in self.files(f"report-{job}-{program}-*")]

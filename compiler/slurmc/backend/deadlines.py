@@ -27,7 +27,7 @@ def deadlines(job: Job, shell: Shell) -> None:
         return
     code.section("While a step runs.")
     code.add(
-        "SLURMC_LATE='' SLURMC_REQUEUE=''" + " SLURMC_STEP=''" * is_watched(job),
+        "SLURMC_LATE=''" + " SLURMC_STEP=''" * is_watched(job),
         "unset STOP_FILE RELOAD_FILE",
     )
     if has_deadlines(job):
@@ -50,14 +50,8 @@ def deadlines(job: Job, shell: Shell) -> None:
             )
     checks = [f"slurmc_stop_before {stop.seconds}"] if stop else []
     checks += ["slurmc_kill_before"] * job.kills_before_limit
-    with code.function("slurmc_check_time"):
-        code.add(*checks or [":"])
-    if is_watched(job):
-        with code.function("slurmc_tick"):
-            code.add("slurmc_check_time")
-            code.add(
-                *["slurmc_signal_on_request"] * any(launch.stop_signal for launch in job.launches)
-            )
+    checks += ["slurmc_signal_on_request"] * any(launch.stop_signal for launch in job.launches)
+    code.add(f"slurmc_tick() {{ {'; '.join(checks) or ':'}; }}")
 
 
 def request_files(launch: Launch) -> dict[str, str]:

@@ -155,7 +155,7 @@ class _Body:
             if self.has_always:
                 code.add("if slurmc_running; then slurmc_always; fi")
             if job.local_disk:
-                folders.local_finish(job.local_disk, self.shell)
+                folders.local_finish(job.local_disk, self.shell, bool(job.time_limit.max_requeues))
             code.add(*tidy)
             if job.time_limit.max_requeues:
                 code.add('slurmc_requeue "${SLURMC_MAX_REQUEUES:-0}"')
@@ -174,6 +174,8 @@ class _Body:
                 code.add(f"SLURMC_ALWAYS=({' '.join(later)})")
             pending = later
             code.add(f"step_{step.name}")
+        if self.job.time_limit.max_requeues:
+            code.add("SLURMC_LATE='' # every step has finished, so there is nothing to requeue for")
 
 
 def _reads_only(step: Step, names: Collection[str]) -> bool:

@@ -112,7 +112,7 @@ def _stage_out(copies: tuple[Copy, ...], shell: Shell) -> None:
     code.add("SLURMC_LOCAL=results")
 
 
-def local_finish(disk: LocalDisk, shell: Shell) -> None:
+def local_finish(disk: LocalDisk, shell: Shell, requeues: bool) -> None:
     """Inside the EXIT trap."""
     code = shell.code
     kept = "is kept in $LOCAL_DIR on $SLURM_JOB_NODELIST"
@@ -122,5 +122,7 @@ def local_finish(disk: LocalDisk, shell: Shell) -> None:
         if disk.stage_out:
             code.add("elif [[ $SLURMC_LOCAL == results ]] && ! slurmc_save_results; then")
             code.add(f'  slurmc_log "a copy failed, so everything {kept}"')
-            code.add("  SLURMC_EXIT=$((SLURMC_EXIT ? SLURMC_EXIT : 5)) SLURMC_REQUEUE=")
+            code.add(
+                "  SLURMC_EXIT=$((SLURMC_EXIT ? SLURMC_EXIT : 5))" + " SLURMC_LATE=" * requeues
+            )
         code.add("else", f"  slurmc_each_node {code.shipped('slurmc_remove_local')}", "fi")

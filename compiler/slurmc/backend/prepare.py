@@ -30,7 +30,7 @@ def setup(job: Job, shell: Shell) -> None:
             elif isinstance(item, SetEnv):
                 shell.env(item.entries)
             else:
-                shell.bash(item)
+                shell.exported_bash(item)
 
 
 def _modules(modules: Modules, shell: Shell) -> None:
@@ -126,7 +126,7 @@ def caches(settings: Caches, shell: Shell) -> None:
 
 def record_env(job: Job, shell: Shell) -> None:
     secrets = [param.name for param in job.params if param.secret]
-    shell.code.command(["slurmc_print_env", *secrets, '>"$RUN_DIR/environment.txt"'])
+    shell.code.command(['slurmc_record_env "$RUN_DIR/environment.txt"', *secrets])
 
 
 def checks_network(job: Job) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -27,7 +28,9 @@ class Shell:
 
     def inner(self, fail: str = "slurmc_unset") -> Shell:
         """For code that may not run, or that runs in another shell."""
-        return Shell(self.code, self.defined, fail)
+        inner = Shell(self.code, self.defined, fail)
+        inner._filled |= self._filled
+        return inner
 
     def need(self, *items: Readable) -> None:
         self.check(uses_in(items))
@@ -86,6 +89,15 @@ class Shell:
             )
         else:
             self.code.add(f"declare -a {words_array(name)}", f'slurmc_split {name} "${name}"')
+
+    def exported_bash(self, block: Bash) -> None:
+        """For a block under `set -a`, which ShellCheck does not understand."""
+        if re.search(r"\w=|\b(read|printf -v)\b", block.code.text):
+            self.code.add("# shellcheck disable=SC2034 # set -a exports what this sets")
+            with self.code.block("{", "}"):
+                self.bash(block)
+        else:
+            self.bash(block)
 
     def bash(self, block: Bash) -> None:
         if reads_arguments(block):

@@ -146,7 +146,7 @@ class _LaunchedStep:
         code.add(*self.plan.in_task)
         if launch.before:
             code.add("set -a")
-            shell.bash(launch.before)
+            shell.exported_bash(launch.before)
             code.add("set +a")
         if not self.has_shim:
             self._worker(shell)
@@ -176,7 +176,7 @@ class _LaunchedStep:
             self._size(shell)
         if launch.before_attempt:
             with shell.users_turn("before_attempt"):
-                shell.bash(launch.before_attempt)
+                shell.exported_bash(launch.before_attempt)
             code.add("slurmc_set_traps")
         if not sized_first:
             self._size(shell)

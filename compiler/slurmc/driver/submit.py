@@ -98,7 +98,7 @@ def submit(job: Job, script: str, arguments: Sequence[str], env: Mapping[str, st
     draft = folder / f"{job.name}-submitting-{os.getpid()}.sh"
     save_script(draft, script)
     try:
-        # Slurm before 23.02 makes no log folder, so one named after the job is made while it is held.
+        # Slurm before 23.02 makes no log folder, so one named by job id is made under a hold.
         done = _slurm(
             ["sbatch", "--parsable", *["--hold"] * bool(later), str(draft.absolute()), *arguments],
             env,
@@ -140,7 +140,7 @@ def _find(program: str, env: Mapping[str, str]) -> str:
     if found := shutil.which(program, path=env.get("PATH")):
         return found
     raise CannotRun(
-        f"{program} is not on the PATH: submit on the cluster's login host, or compile and copy the script"
+        f"{program} is not on the PATH: submit on a login host, or compile and copy the script"
     )
 
 

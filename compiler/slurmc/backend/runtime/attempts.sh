@@ -17,9 +17,9 @@ slurmc_attempts() {
     rm -f -- "${STOP_FILE:-}" "${RELOAD_FILE:-}"
     case $SLURMC_STATUS:$_asked in
       0:) return 0 ;;
-      0:stop) SLURMC_REQUEUE=$SLURMC_LATE && slurmc_die 0 "stopped as asked" ;;
+      0:stop) slurmc_die 0 "stopped as asked" ;;
       0:reload) _crashes=0 && slurmc_log "reloading as asked" ;;
-      *:stop) exit "$SLURMC_STATUS" ;;
+      *:stop) SLURMC_LATE='' && exit "$SLURMC_STATUS" ;;
       *)
         _crashes=$((_ended - _began < $4 ? _crashes + 1 : 1))
         ((_crashes <= $2)) && [[ ! -e $SLURMC_SCRATCH.final ]] && slurmc_running || exit "$SLURMC_STATUS"
@@ -33,8 +33,9 @@ slurmc_attempts() {
 # Waits SECONDS before a retry, unless a stop is asked for.
 slurmc_pause() {
   local _left
+  local -x SLURMC_SIGNAL='' # there is no worker to signal
   for ((_left = $1; ; _left--)); do
-    slurmc_check_time
+    slurmc_tick
     if [[ -e ${STOP_FILE:-} || $SLURMC_LATE ]]; then
       rm -f -- "${STOP_FILE:-}" "${RELOAD_FILE:-}"
       slurmc_die "$SLURMC_STATUS" "asked to stop, so there is no retry"

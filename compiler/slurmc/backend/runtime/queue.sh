@@ -49,7 +49,7 @@ slurmc_handover() {
 
 # Requeues a job that the time limit stopped, until it has restarted so often.
 slurmc_requeue() {
-  [[ $SLURMC_REQUEUE && ($SLURMC_EXIT == 0 || $SLURMC_EXIT == 124) ]] || return 0
+  [[ $SLURMC_LATE && ($SLURMC_EXIT == 0 || $SLURMC_EXIT == 124) ]] || return 0
   if ((${SLURM_RESTART_COUNT:-0} < $1)); then
     slurmc_log "requeueing the job"
     scontrol requeue "$(slurmc_ask %i)" || slurmc_die 1 "Slurm refused to requeue the job"

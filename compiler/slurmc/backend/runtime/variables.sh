@@ -57,15 +57,15 @@ slurmc_split() {
   [[ -z $started ]] || words+=("$word")
 }
 
-# Prints the environment. Masks names that look secret, and values that hold one of the named secrets.
-slurmc_print_env() {
+# slurmc_record_env FILE SECRET...: masks names that look secret, and values that hold a named secret.
+slurmc_record_env() {
   local _name _value _secret
   for _name in $(compgen -e); do
     _value=${!_name-}
     [[ ! ${_name^^} =~ TOKEN|KEY|SECRET|PASSWORD ]] || _value=MASKED
-    for _secret in "$@"; do
+    for _secret in "${@:2}"; do
       [[ -z ${!_secret:-} || $_value != *"${!_secret}"* ]] || _value=MASKED
     done
     printf '%s=%q\n' "$_name" "$_value"
-  done
+  done >"$1"
 }

@@ -48,7 +48,7 @@ slurmc_stop_before() {
 # Between steps: ends the job, as a stop, when SECONDS are left.
 slurmc_stop_if_late() {
   slurmc_within "$1" || return 0
-  SLURMC_REQUEUE=1
+  SLURMC_LATE=1
   slurmc_die 0 "the time limit is near: stopping before the step $2"
 }
 
@@ -61,7 +61,7 @@ slurmc_default_kill_before() {
 
 slurmc_kill_before() {
   slurmc_within "$SLURMC_KILL_BEFORE" || return 0
-  [[ -z $SLURMC_LATE && -e ${STOP_FILE:-} ]] || SLURMC_REQUEUE=1
+  [[ -z $SLURMC_LATE && -e ${STOP_FILE:-} ]] || SLURMC_LATE=1
   SLURMC_KILL_BEFORE=$((SLURMC_KILL_BEFORE / 2)) # `always` steps get half of what is left
   slurmc_end "$SLURMC_STEP"
   SLURMC_STEP=

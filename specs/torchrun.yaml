@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=../schema/spec.schema.json
+slurmc: 1
+extends: base.yaml
+steps:
+  - name: train
+    launcher: torchrun
+    batch: {global: 48, micro: 4}
+    command: python train.py --micro-batch ${MICRO_BATCH} --accum ${GRAD_ACCUM}
