@@ -21,6 +21,7 @@ from slurmc.source.span import Span
 
 
 def run_command(shell: Shell, command: Command) -> Status:
+    shell.record.budget.spend(command.span, 5)  # beyond its words
     items = command.items
     prefix = [*takewhile(lambda item: isinstance(item, Assignment), items)]
     assignments = [item for item in prefix if isinstance(item, Assignment)]
