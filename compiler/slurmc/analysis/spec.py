@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from slurmc.analysis.spec_scenarios import Scenario, scenarios
 from slurmc.analysis.spec_steps import launched, run_bash
-from slurmc.analysis.spec_values import Scope
+from slurmc.analysis.spec_values import MAX_WORK, Scope, Work
 from slurmc.analysis.training import read_trainings
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.cluster import Cluster
@@ -21,6 +21,8 @@ from slurmc.ir.variables import CACHE_VARIABLES
 from slurmc.project.files import Files
 from slurmc.project.settings import Settings
 
+MAX_SCENARIOS = 256
+
 
 class Scenarios(NamedTuple):
     facts: tuple[JobFacts, ...]
@@ -29,16 +31,25 @@ class Scenarios(NamedTuple):
 
 def analyse_spec(job: Job, cluster: Cluster | None, files: Files, settings: Settings) -> Scenarios:
     """Raises InputError for a value that grows past its limit."""
-    chosen, total = scenarios(job)
-    return Scenarios(
-        tuple(analyse_scenario(job, each, cluster, files, settings) for each in chosen), total
-    )
+    (first,), total = scenarios(job, 1)
+    work = Work()
+    facts = [_analyse(job, first, work, cluster, files, settings)]
+    # A huge spec gets a smaller sample, so that the whole takes no longer than one at the limit.
+    affordable = min(MAX_WORK // work.done, MAX_SCENARIOS)
+    for scenario in scenarios(job, affordable)[0][1:]:
+        facts.append(_analyse(job, scenario, Work(), cluster, files, settings))
+    return Scenarios(tuple(facts), total)
 
 
-def analyse_scenario(
-    job: Job, scenario: Scenario, cluster: Cluster | None, files: Files, settings: Settings
+def _analyse(
+    job: Job,
+    scenario: Scenario,
+    work: Work,
+    cluster: Cluster | None,
+    files: Files,
+    settings: Settings,
 ) -> JobFacts:
-    scope = _start(job, scenario)
+    scope = _start(job, scenario, Scope(work))
     folders = _folders(job, scope, files, settings)
     _set_up(job, scope)
     env = scope.environment()
@@ -88,9 +99,8 @@ def _allocation(job: Job, nodes: Number) -> Allocation:
     )
 
 
-def _start(job: Job, scenario: Scenario) -> Scope:
+def _start(job: Job, scenario: Scenario, scope: Scope) -> Scope:
     """Up to and including the params."""
-    scope = Scope()
     gpus = job.slurm.gpus_per_node or Number(0, job.span)
     for name, number in (("NNODES", scenario.nodes), ("GPUS_PER_NODE", gpus)):
         scope.values[name] = Value.of(str(number.value), number.span)

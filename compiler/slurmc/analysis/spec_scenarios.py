@@ -9,8 +9,6 @@ from slurmc.ir.job import Job
 from slurmc.ir.values import Number
 from slurmc.shell.text import Text
 
-MAX_SCENARIOS = 256
-
 
 class Scenario(NamedTuple):
     nodes: Number
@@ -18,18 +16,18 @@ class Scenario(NamedTuple):
     label: tuple[tuple[str, str], ...]  # only what varies
 
 
-def scenarios(job: Job) -> tuple[list[Scenario], int]:
-    """All of them, or a sample of MAX_SCENARIOS, and how many there are."""
+def scenarios(job: Job, most: int) -> tuple[list[Scenario], int]:
+    """All of them, or a sample of `most`, and how many there are."""
     counts = job.allowed_nodes or (Number(job.slurm.nodes, job.slurm.nodes_span),)
     axes = {param.name: param.choices for param in job.params if param.choices and not param.given}
     axes |= job.sweep.values if job.sweep else {}
     total = len(counts) * prod(map(len, axes.values()))
     # A stride with no factor in common with the total visits every axis's values evenly.
-    stride = max(total // MAX_SCENARIOS, 1)
+    stride = max(total // most, 1)
     while gcd(stride, total) > 1:
         stride += 1
     found = []
-    for index in sorted(turn * stride % total for turn in range(min(total, MAX_SCENARIOS))):
+    for index in sorted(turn * stride % total for turn in range(min(total, most))):
         values = {}
         for name, choices in reversed(axes.items()):
             index, choice = divmod(index, len(choices))

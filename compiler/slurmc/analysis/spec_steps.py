@@ -40,7 +40,7 @@ def launched(
 ) -> Process:
     """`scope` is the job's, which `before_attempt` changes."""
     run_bash(scope, launch.before_attempt, "before_attempt")
-    scope, span = scope.copy(), launch.launcher.span
+    scope, span = scope.copy(step.span), launch.launcher.span
     launcher = LAUNCHERS[launch.launcher.type]
     nodes, workers = _shape(job, launch, scope)
     declared = _declared(step, launch, scope, nodes, workers)

@@ -13,7 +13,7 @@ from slurmc.shell.split import split_words
 from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError
 from slurmc.source.span import Span
 
-_MAX_PARTS = 10_000
+MAX_WORK = 250_000
 _SLURM_SYMBOLS = {
     "SLURM_JOB_ID": Meaning.JOB_ID,
     "SLURM_JOB_NODELIST": Meaning.NODE_LIST,
@@ -24,17 +24,33 @@ _SLURM_SYMBOLS = {
 }
 
 
+class Work:
+    """Counts the pieces of text and the variables that one scenario has gone through."""
+
+    def __init__(self) -> None:
+        self.done = 1
+
+    def add(self, amount: int, span: Span) -> None:
+        self.done += amount
+        if self.done > MAX_WORK:
+            message = f"the spec's values have more than {MAX_WORK:,} pieces once they are expanded"
+            help = "look for a variable that repeats another, or split the job"
+            raise InputError(message, span, help, rule=LIMIT_EXCEEDED)
+
+
 class Scope:
     """The variables at one point of the job. Expanding raises InputError past the size limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, work: Work) -> None:
+        self.work = work
         self.values: dict[str, Value] = {}
         self.unset: set[str] = set()
         self.opaque = ""
         self.in_task = False
 
-    def copy(self) -> Scope:
-        other = Scope()
+    def copy(self, span: Span) -> Scope:
+        self.work.add(len(self.values), span)
+        other = Scope(self.work)
         other.values, other.unset = dict(self.values), set(self.unset)
         other.opaque, other.in_task = self.opaque, self.in_task
         return other
@@ -67,7 +83,10 @@ class Scope:
         elif holds:
             new = self.text(entry.text)
             old = self._lookup(entry.name, entry.span)
+            if entry.action != "value" and new.text == "":
+                return
             if entry.action != "value" and old.text != "":
+                self.work.add(len(old.parts), entry.span)
                 first, last = (new, old) if entry.action == "prepend" else (old, new)
                 new = Value((*first.parts, Piece(":", entry.span), *last.parts), new.span)
             self.values[entry.name] = new
@@ -94,7 +113,8 @@ class Scope:
         for part in self._parts(text.parts):
             parts.append(part)
             length += len(part.text) if isinstance(part, Piece) else 0
-            if length > MAX_LENGTH or len(parts) > _MAX_PARTS + len(text.parts):
+            self.work.add(1, text.span)
+            if length > MAX_LENGTH:
                 message = f"this value is longer than {MAX_LENGTH >> 10} KiB once it is expanded"
                 raise InputError(message, text.span, rule=LIMIT_EXCEEDED)
         return Value(tuple(parts), text.span)
@@ -108,7 +128,8 @@ class Scope:
             if isinstance(word, shell.Optional) and (filled := _is_filled(value)) is not None:
                 yield from self.words(word.words if filled else ())
             elif isinstance(word, shell.Spread) and value.text is not None:
-                yield from (Value.of(each, value.origin) for each in split_words(value.text) or ())
+                self.work.add(len(split := split_words(value.text) or ()), word.span)
+                yield from (Value.of(each, value.origin) for each in split)
             else:
                 reason = f"only the job knows what `{word.span.text}` gives"
                 yield Value((Gap(word.span.text, reason, word.span, splits=True),), word.span)

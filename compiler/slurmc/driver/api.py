@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import LiteralScalarString
 
 from slurmc.driver.check import Check
 from slurmc.driver.compile import compile_spec
@@ -137,14 +138,27 @@ def _spelt(value: object) -> str:
 
 
 def _plain(value: object) -> object:
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) else str(value)
 
 
 def _source(spec: Mapping[str, object]) -> Source:
     yaml, text = YAML(), io.BytesIO()
     yaml.width = 1 << 20
-    yaml.dump(json.loads(_spelt(spec)), text)
+    yaml.dump(_with_blocks(json.loads(_spelt(spec))), text)
     return decode("<job>", text.getvalue())
+
+
+def _with_blocks(value: object) -> object:
+    """Text of several lines becomes a `|` block, in which words may have comments."""
+    if isinstance(value, dict):
+        return {key: _with_blocks(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_blocks(each) for each in value]
+    if isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable():
+        return LiteralScalarString(value)
+    return value
 
 
 def _result(diagnostics: Iterable[Diagnostic], script: str | None = None) -> Result:

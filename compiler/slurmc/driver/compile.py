@@ -33,9 +33,7 @@ def save_script(target: Path, script: str) -> None:
     real = Path(os.path.realpath(target))
     draft = real.with_name(f".slurmc-{os.getpid()}-{os.urandom(4).hex()}")
     try:
-        if (
-            target.exists() and not target.is_file()
-        ):  # such as /dev/null, which must not be replaced
+        if target.exists() and not target.is_file():  # /dev/null, say, must not be replaced
             target.write_bytes(script.encode())
             return
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -15,7 +14,7 @@ from slurmc.driver.options import Options
 from slurmc.project.files import Files
 from slurmc.source.diagnostic import CannotRun
 from slurmc.source.span import Source
-from slurmc.source.tree import Mapping
+from slurmc.source.tree import Mapping, scalars
 from slurmc.spec.inherit import Inheritance
 
 CPUS_PER_GPU = 8
@@ -35,11 +34,21 @@ class Wishes(NamedTuple):
 def draft_spec(path: Path, wishes: Wishes) -> tuple[str, Checked]:
     """The text, and what lint makes of it."""
     site = wishes.site or project_of(path.parent, Options()).settings.site
-    text = "".join(
-        f"{line}\n"
-        for line in _lines(path, wishes, Inheritance(Files()).site(site) if site else None)
-    )
+    profile = Inheritance(Files()).site(site) if site else None
+    text = "".join(f"{line}\n" for line in _lines(path, wishes, profile))
+    if re.search("[\ud800-\udfff]", text):
+        raise CannotRun("an argument holds bytes that are not UTF-8 text")
+    if site and profile:
+        _refuse_without_required_options(site, profile, wishes)
     return text, check_spec(Source(str(path), text), Options(shellcheck=False))
+
+
+def _refuse_without_required_options(site: str, profile: Mapping, wishes: Wishes) -> None:
+    required = profile.get("cluster", "required")
+    for name, given in (("account", wishes.account), ("partition", wishes.partition)):
+        is_required = required and any(each.text == name for each in scalars(required))
+        if is_required and not (given or profile.get("slurm", name)):
+            raise CannotRun(f"jobs on {site} must name their {name}: pass --{name} NAME")
 
 
 def create(path: Path, text: str) -> None:
@@ -48,6 +57,8 @@ def create(path: Path, text: str) -> None:
         path.touch(exist_ok=False)
     except FileExistsError:
         raise CannotRun(f"{path} already exists: remove it, or name another file with -o") from None
+    except OSError as error:
+        raise CannotRun(f"cannot write {path}: {error.strerror}") from None
     try:
         path.write_bytes(text.encode())
     except OSError as error:
@@ -97,5 +108,12 @@ def _word(word: str) -> str:
 
 
 def _yaml(text: str) -> str:
-    is_plain = re.fullmatch(r"[\w./][^#\0-\x1f\x7f-\xa0]*(?<![: ])", text) and ": " not in text
-    return text if is_plain and text.lower() != "null" else json.dumps(text, ensure_ascii=False)
+    is_plain = text.isprintable() and re.fullmatch(r"[\w./][^#]*(?<![: ])", text)
+    if is_plain and ": " not in text and text.lower() != "null":
+        return text
+    escaped = (c if c.isprintable() and c not in '"\\' else _escaped(c) for c in text)
+    return f'"{"".join(escaped)}"'
+
+
+def _escaped(character: str) -> str:
+    return '\\"' if character == '"' else character.encode("unicode_escape").decode()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from slurmc.driver.compile import compile_spec
 from slurmc.driver.declared import first_look
 from slurmc.driver.options import Options
+from slurmc.facts.batch import Declared
 from slurmc.facts.fact import ABSENT, Known, known
 from slurmc.facts.job import JobFacts
 from slurmc.facts.process import Process
@@ -97,17 +98,7 @@ def _step(process: Process, training: Training | None) -> dict[str, Any]:
     }
     from_flags = training and not declared.parallel and isinstance(training.data_parallel, Known)
     data = known(training.data_parallel if training and from_flags else declared.data_parallel)
-    total = micro = accum = None
-    if declared.batch:
-        total, micro, accum = declared.batch
-    elif training and data and not declared.batch_span:
-        total, micro, accum = (
-            known(fact) for fact in training.batch[:3] if not isinstance(fact, bool)
-        )
-        total = total or (micro and accum and micro * accum * data)
-        accum = accum or (
-            total // (micro * data) if total and micro and not total % (micro * data) else None
-        )
+    total, micro, accum = _batch(declared, training, data)
     length = known(
         declared.batch_keys.get("seq_len", training.model.sequence_length if training else ABSENT)
     )
@@ -124,6 +115,21 @@ def _step(process: Process, training: Training | None) -> dict[str, Any]:
         "tokens_per_step": total and length and total * length,
         "command": " ".join(map(_shown, words)),
     }
+
+
+def _batch(
+    declared: Declared, training: Training | None, data_parallel: int | None
+) -> tuple[int | None, int | None, int | None]:
+    """Global, micro and accumulation."""
+    if declared.batch_span or not (training and data_parallel):
+        return declared.batch or (None, None, None)
+    sizes = training.batch
+    total, micro, accum = known(sizes.total), known(sizes.micro), known(sizes.accum)
+    if micro and accum:
+        return total or micro * accum * data_parallel, micro, accum
+    if total and micro and total % (micro * data_parallel) == 0:
+        return total, micro, total // (micro * data_parallel)
+    return total, micro, accum
 
 
 def _shown(word: Value) -> str:

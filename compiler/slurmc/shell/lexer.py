@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
+from functools import cache
 
 from slurmc.shell.text import ARGUMENTS, Literal, Optional, Part, Spread, Text, Variable, Word
 from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError
@@ -14,9 +15,12 @@ MAX_NESTING = 16
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _IN_TEXT = re.compile(r'[^$`\\}"\n]+|.', re.DOTALL)
 _UNQUOTED = re.compile(r"""[^\s$`\\'"|&;<>()*{}~“”‘]+|.""", re.DOTALL)
+# Not `~name` alone, with which Hydra's command line removes a key.
+_HOME_FOLDER = r"(?:(?<![^\s=:])|(?<=:[-+]))~([\w.+-]*/|[-+]?[0-9]*([\s:}]|\Z))"
 _USE_RUN = (
     "set a variable in a `run` block of `setup` and use that here, or write `\\$` for a dollar"
 )
+_compiled = cache(re.compile)
 
 
 def parse_text(source: Source, span: Span) -> Text:
@@ -50,7 +54,7 @@ class _Lexer:
         self.depth = 0
 
     def sees(self, pattern: str) -> re.Match[str] | None:
-        return re.compile(pattern).match(self.code, self.at)
+        return _compiled(pattern).match(self.code, self.at)
 
     def error(self, message: str, help: str = "", length: int = 1) -> InputError:
         return InputError(message, self.source.span(self.at, self.at + length), help)
@@ -99,7 +103,7 @@ class _Lexer:
         if name := self.sees(rf"\$({_NAME.pattern})|\$\{{({_NAME.pattern})\}}"):
             return Variable(name[1] or name[2], self.literal(len(name[0])).span)
         if opening := self.open_operand():
-            operand = self.text(until="}", quoted=quoted)
+            operand = [*([] if quoted else self.home()), *self.text(until="}", quoted=quoted)]
             return Variable(opening[1], self.close_operand(start), opening[2], tuple(operand))
         if self.sees(r"\$@|\$\{@\}"):
             raise self.error("`$@` can only stand alone, as words", length=2)
@@ -159,11 +163,10 @@ class _WordLexer(_Lexer):
             if (name == ARGUMENTS or name in self.spreads) and self.ends_word(until):
                 return Spread(name, self.source.span(start, self.at))
             self.at = start
-        if self.sees(r"~(\s|\Z)|[–—]\w"):
-            tilde = self.sees("~")
-            message = "a lone `~` is not expanded" if tilde else "this is a long dash, not `--`"
-            raise self.error(message, f"write `{'~/' if tilde else '--'}`, or quote it")
+        if self.sees(r"[–—]\w"):
+            raise self.error("this is a long dash, not `--`", "write `--`, or quote it")
         parts = self.home()
+        bare: list[Literal] = []  # the pieces outside quotes
         while not self.ends_word(until):
             here = self.at
             if opening := self.open_operand():
@@ -175,7 +178,10 @@ class _WordLexer(_Lexer):
                     raise _splits(span)
                 parts.append(Variable(opening[1], span, opening[2], _one_word(words, span)))
             else:
-                parts += self.piece(first=here == start)
+                parts += (piece := self.piece(first=here == start))
+                if self.code[here] not in "\"'\\":
+                    bare += [part for part in piece if isinstance(part, Literal)]
+        _refuse_braces(bare)
         return Text(tuple(parts), self.source.span(start, self.at))
 
     def piece(self, first: bool) -> list[Part]:
@@ -209,11 +215,11 @@ class _WordLexer(_Lexer):
             raise self.error(
                 f"`{character}` is shell syntax, and words are not run by a shell", help
             )
-        if character == "*" or (character == "{" and self.sees(r"""\{[^\s'"{}]*(,|\.\.)\S*\}""")):
-            help = "quote it to pass it on, or list the names"
-            raise self.error(f"bash would expand this `{character}`, and slurmc does not", help)
-        if character == "~" and self.sees("~/") and self.code[self.at - 1] in "=:":
-            raise self.error("`~` is expanded only at the start of a word", "write `${HOME}`")
+        if character == "*":
+            raise _expands(self.literal(1))
+        if character == "~" and self.sees(_HOME_FOLDER):
+            help = "write `${HOME}` or the whole path, or quote it"
+            raise self.error("`~` is expanded only as `~/` at the start of a word", help)
         if character == "$" and self.sees(r"""\$['"]"""):
             raise self.error(
                 "bash's `$'...'` and `$\"...\"` are not supported", "use a list of words"
@@ -223,6 +229,23 @@ class _WordLexer(_Lexer):
         if character.isspace():
             message = f"this is a non-breaking or unusual space (U+{ord(character):04X})"
             raise self.error(message, "replace it with an ordinary space, or quote it")
+
+
+def _refuse_braces(bare: list[Literal]) -> None:
+    """`{a,b}` and `{1..4}`, which inline JSON without quotes around it is too."""
+    opening, is_list = None, False
+    for piece in bare:
+        if piece.text == "{":
+            opening = opening or piece
+        elif opening and piece.text == "}" and is_list:
+            raise _expands(opening)
+        elif opening:
+            is_list = is_list or "," in piece.text or ".." in piece.text
+
+
+def _expands(character: Literal) -> InputError:
+    message = f"bash would expand this `{character.text}`, and slurmc does not"
+    return InputError(message, character.span, "quote the word to pass it on, or list the names")
 
 
 def _splits(span: Span) -> InputError:

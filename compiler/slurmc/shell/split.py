@@ -1,4 +1,4 @@
-"""Splits a `words` param's value, as runtime/words.sh does in the job."""
+"""Splits a `words` param's value, as `slurmc_split` does in the job."""
 
 from __future__ import annotations
 

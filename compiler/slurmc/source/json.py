@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from slurmc.source.diagnostic import LIMIT_EXCEEDED, SYNTAX_ERROR, InputError, Label
 from slurmc.source.span import Source, Span
 from slurmc.source.tree import MAX_DEPTH, MAX_NODES, Entry, Mapping, Node, Scalar, Sequence
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _LITERAL = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity"
 _SPACE = r"[ \t\r\n]*"
 _SPACE_AND_COMMENTS = r"(?:[ \t\r\n]+|(?:#|//)[^\n]*|/\*(?s:.*?)(?:\*/|\Z))*"
+_compiled = cache(re.compile)
 
 
 @lru_cache(maxsize=64)
@@ -37,7 +38,7 @@ class _Parser:
         self.at = self.nodes = 0
 
     def take(self, pattern: str) -> str:
-        found = re.compile(pattern).match(self.source.text, self.at)
+        found = _compiled(pattern).match(self.source.text, self.at)
         if found:
             self.at = found.end()
         return found[0] if found else ""
@@ -111,7 +112,9 @@ class _Parser:
     def string(self) -> Scalar:
         start = self.at
         try:
-            text = json.loads(self.take(_STRING))
+            written = self.take(_STRING)
+            is_plain = written and written.isprintable() and "\\" not in written
+            text = written[1:-1] if is_plain else json.loads(written)
         except ValueError:
             span = self.source.span(start, max(self.at, start + 1))
             help = "close it on the same line, and write a backslash as `\\\\`"

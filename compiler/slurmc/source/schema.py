@@ -1,13 +1,14 @@
 """Checks a tree against a JSON Schema, and words each error for a person.
 
-Two keywords of our own help with the wording: `x-expected` says what a value should be, and
-`x-instead` maps keys that people try to what they should write.
+Keywords of our own help with the wording: `x-expected` says what a value should be, `x-instead`
+maps keys that people try to what they should write, and `x-otherwise` is the help for other keys.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from jsonschema import Draft7Validator, ValidationError
@@ -18,15 +19,17 @@ from slurmc.source.tree import Mapping, Node, Scalar, Sequence
 
 Path = tuple[str | int, ...]
 
+MAX_PROBLEMS = 100
+
 _NOUNS = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
 _validators: dict[str, Draft7Validator] = {}
 
 
 class Problem(NamedTuple):
     diagnostic: Diagnostic
-    path: Path
+    path: Path  # its last key is not in the tree if that is the problem
     unknown_key: bool = False  # the path ends in a key that the schema does not have
-    meant: str | None = None
+    meant: tuple[str, ...] = ()  # for such a key, where its value belongs in the same mapping
 
 
 def validate(tree: Node, schema: dict[str, Any]) -> list[Diagnostic]:
@@ -34,13 +37,18 @@ def validate(tree: Node, schema: dict[str, Any]) -> list[Diagnostic]:
 
 
 def find_problems(tree: Node, schema: dict[str, Any]) -> list[Problem]:
-    """At most one for each key or value."""
+    """At most one for each key or value, and at most MAX_PROBLEMS."""
     title = schema["title"]
     if title not in _validators:
         _validators[title] = Draft7Validator(_inlined(schema, schema.get("definitions", {})))
-    errors = _validators[title].iter_errors(_as_an_editor_reads(tree))
-    found = [problem for error in errors for problem in _reword(error, tree)]
-    by_path = {problem.path: problem for problem in (*_missing_values(tree, ()), *found)[::-1]}
+    errors = _validators[title].iter_errors(as_an_editor_reads(tree))
+    reworded = (problem for error in errors for problem in _reword(error, tree))
+    by_path: dict[Path, Problem] = {}
+    for problem in chain(_missing_values(tree, ()), reworded):
+        if problem.path not in by_path or problem.unknown_key:
+            by_path[problem.path] = problem
+        if len(by_path) == MAX_PROBLEMS:
+            break
     return sorted(by_path.values(), key=lambda problem: problem.diagnostic.span.start)
 
 
@@ -53,12 +61,12 @@ def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
     return {k: _inlined(v, definitions) for k, v in schema.items() if k != "definitions"}
 
 
-def _as_an_editor_reads(node: Node) -> Any:
+def as_an_editor_reads(node: Node) -> Any:
     """With YAML 1.2's types, so that an editor with the same schema gives the same verdict."""
     if isinstance(node, Mapping):
-        return {key: _as_an_editor_reads(value) for key, (_, value) in node.entries.items()}
+        return {key: as_an_editor_reads(value) for key, (_, value) in node.entries.items()}
     if isinstance(node, Sequence):
-        return [_as_an_editor_reads(item) for item in node.items]
+        return [as_an_editor_reads(item) for item in node.items]
     if node.is_null:
         return None
     if not node.style and re.fullmatch("[Tt]rue|TRUE|[Ff]alse|FALSE", node.text):
@@ -85,15 +93,16 @@ def _reword(error: ValidationError, tree: Node) -> Iterator[Problem]:
     assert isinstance(schema, dict)
     node, key = _locate(tree, path)
     if isinstance(node, Mapping) and error.validator == "additionalProperties":
-        for name in node.entries.keys() - schema.get("properties", {}).keys():
-            yield _unknown_key(node.entries[name].key, path, schema)
+        yield from _unknown_keys(node, path, schema)
     elif isinstance(node, Mapping) and "propertyNames" in error.absolute_schema_path:
         name = str(error.instance)
         message = f"`{name}` is not {_expected(schema)}"
         yield Problem(_error(message, node.entries[name].key.span), (*path, name), unknown_key=True)
     elif isinstance(node, Mapping) and error.validator == "required":
-        missing = [f"`{name}`" for name in schema["required"] if name not in node.entries]
-        yield Problem(_error(f"{_name(path)} needs {listed(missing, 'and')}", key), path)
+        misspelt = {problem.meant for problem in islice(_unknown_keys(node, path, schema), 10)}
+        for name in schema["required"]:
+            if name not in node.entries and (name,) not in misspelt:
+                yield Problem(_error(f"{_name(path)} needs `{name}`", key), (*path, name))
     elif isinstance(node, Scalar):
         meant = closest(node.text, [v for v in schema.get("enum", ()) if isinstance(v, str)])
         found = node.text if len(node.text) <= 40 else node.text[:37] + "..."
@@ -103,23 +112,30 @@ def _reword(error: ValidationError, tree: Node) -> Iterator[Problem]:
         message, help = f"{_name(path)} must be {_expected(schema)}", ""
         if error.validator == "type":
             message += f", not {'a mapping' if isinstance(node, Mapping) else 'a list'}"
-            if "string" in schema["type"]:
+            if "string" in schema["type"] and node.span.text.startswith(("[", "{")):
                 help = "if this is text, put it in quotes"
+            elif isinstance(node, Mapping) and "array" in schema["type"]:
+                help = "start each item with `- `"
         yield Problem(_error(message, key, help), path)
 
 
-def _unknown_key(key: Scalar, path: Path, schema: dict[str, Any]) -> Problem:
+def _unknown_keys(node: Mapping, path: Path, schema: dict[str, Any]) -> Iterator[Problem]:
     keys = schema.get("properties", {})
-    instead = schema.get("x-instead", {}).get(key.text.replace("-", "_"))
-    meant = None if instead else closest(key.text, keys)
-    home = next((name for name in keys if key.text in keys[name].get("properties", ())), None)
-    if home and not instead:
-        instead, meant = f"it belongs under `{home}`", None
-    help = instead or (
-        f"did you mean `{meant}`?" if meant else f"the keys are {listed(keys, 'and')}"
-    )
-    message = f"unknown key `{key.text}`" + (f" in {_name(path)}" if path else "")
-    return Problem(_error(message, key.span, help), (*path, key.text), True, meant)
+    for name, (key, _) in node.entries.items():
+        if name in keys:
+            continue
+        homes = [home for home in keys if name in keys[home].get("properties", ())]
+        meant: tuple[str, ...] = ()
+        if instead := schema.get("x-instead", {}).get(name.replace("-", "_")):
+            help = instead
+        elif homes:
+            help, meant = f"it belongs under `{homes[0]}`", (homes[0], name)
+        elif similar := closest(name, keys):
+            help, meant = f"did you mean `{similar}`?", (similar,)
+        else:
+            help = schema.get("x-otherwise") or f"the keys are {listed(keys, 'and')}"
+        message = f"unknown key `{name}`" + (f" in {_name(path)}" if path else "")
+        yield Problem(_error(message, key.span, help), (*path, name), True, meant)
 
 
 def _expected(schema: dict[str, Any]) -> str:
@@ -141,8 +157,10 @@ def _locate(node: Node, path: Path) -> tuple[Node, Span]:
             key, node = node.entries[str(step)]
         elif isinstance(node, Sequence):
             key, node = None, node.items[int(step)]
-    first_line = node.span._replace(end=node.span.start + len(node.span.text.partition("\n")[0]))
-    return node, key.span if key else first_line
+    if key:
+        return node, key.span
+    first_line = node.span.text.partition("\n")[0].rstrip()
+    return node, node.span._replace(end=node.span.start + len(first_line))
 
 
 def _name(path: Path) -> str:

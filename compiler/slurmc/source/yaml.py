@@ -21,12 +21,15 @@ from slurmc.source.tree import MAX_DEPTH, MAX_NODES, Entry, Mapping, Node, Scala
 
 MAX_CHARACTERS = 4 << 20  # after aliases
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")
+_TOO_DEEP = f"the YAML is nested more than {MAX_DEPTH} levels deep"
+_TOO_MANY = f"the YAML has more than {MAX_NODES:,} nodes once aliases are expanded"
 _QUOTE_IT = "put the value in quotes, or in a `|` block"
 
 
 @lru_cache(maxsize=64)
 def parse_yaml(source: Source) -> Node:
     """The one document in `source`. Raises InputError."""
+    _refuse_at_a_glance(source)
     try:
         return _Builder(source).document()
     except MarkedYAMLError as error:
@@ -39,6 +42,17 @@ def parse_yaml(source: Source) -> Node:
     except (YAMLError, AssertionError, OverflowError, ValueError) as error:
         # A bad %YAML version or \U escape raises an error of Python's own, with no position.
         raise _error(f"this is not valid YAML: {error}", source.line_span(1)) from None
+
+
+def _refuse_at_a_glance(source: Source) -> None:
+    """The parser would take seconds to get as far as these limits."""
+    if len(source.text) < 1000:
+        return
+    text = re.sub(r"#.*", "", source.text)
+    if max(2 * text.count(": "), text.count(",") + text.count("- ")) > MAX_NODES:
+        raise InputError(_TOO_MANY, source.line_span(1), rule=LIMIT_EXCEEDED)
+    if found := re.search(rf"(?m)^[^#\n\[{{]*([\[{{]){{{MAX_DEPTH + 1}}}", source.text):
+        raise InputError(_TOO_DEEP, source.span(*found.span(1)), rule=LIMIT_EXCEEDED)
 
 
 class _Builder:
@@ -97,9 +111,9 @@ class _Builder:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            message = f"the YAML is nested more than {MAX_DEPTH} levels deep"
+            message = _TOO_DEEP
         elif self.nodes > MAX_NODES:
-            message = f"the YAML has more than {MAX_NODES:,} nodes once aliases are expanded"
+            message = _TOO_MANY
         elif self.characters > MAX_CHARACTERS:
             message = (
                 f"the YAML is larger than {MAX_CHARACTERS >> 20} MiB once aliases are expanded"
@@ -139,7 +153,8 @@ def _merged(own: dict[str, Entry]) -> dict[str, Entry]:
     for parent in merge.value.items if isinstance(merge.value, Sequence) else (merge.value,):
         if not isinstance(parent, Mapping):
             raise _error("`<<` merges a mapping, or a list of them", merge.key.span)
-        inherited |= {key: entry for key, entry in parent.entries.items() if key not in inherited}
+        for key, entry in parent.entries.items():
+            inherited.setdefault(key, entry)
     return inherited | own
 
 

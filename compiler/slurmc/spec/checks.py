@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from slurmc.ir.job import Job
 from slurmc.ir.steps import Launch
+from slurmc.ir.values import Number
 from slurmc.ir.variables import (
     BATCH_NAMES,
     SET_IN,
@@ -19,6 +20,7 @@ from slurmc.ir.variables import (
 from slurmc.shell.text import Text, uses
 from slurmc.slurm.values import format_duration
 from slurmc.source.diagnostic import Label, listed
+from slurmc.source.tree import Sequence
 from slurmc.spec.fields import Errors, Fields
 
 # bash gives these a meaning of its own, or refuses to set them.
@@ -26,6 +28,18 @@ _BASH_NAMES = (
     *("UID", "EUID", "PPID", "BASHPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO", "GROUPS"),
     *("IFS", "RANDOM", "SECONDS", "LINENO", "REPLY", "OPTIND", "PIPESTATUS", "FUNCNAME", "_"),
 )
+_HIDES_ENVIRONMENT = ("-e", "--cleanenv", "-C", "--containall", "--compat")
+_INSTEAD = {
+    "MASTER_PORT": "set `network.port` instead",
+    "MASTER_ADDR": "remove it; `network.address` chooses its form",
+    "RUN_DIR": "set `run_dir` instead",
+    **dict.fromkeys(BATCH_NAMES, "give the step a `batch`, or rename yours"),
+}
+_NEEDS = {
+    "STOP_FILE": "stop_file",
+    "RELOAD_FILE": "reload_file",
+    **dict.fromkeys(BATCH_NAMES, "batch"),
+}
 _WHERE = {
     Stage.RUN_DIR: "it is set after `params` and `workdir`",
     Stage.LOCAL_DIR: "it is set after `params`, `workdir` and `run_dir`",
@@ -36,85 +50,93 @@ _WHERE = {
 }
 
 
-def check_job(job: Job, fields: Fields, own_keys: Collection[str], complete: bool) -> None:
-    """`complete` is false if steps were left out because of their own errors."""
-    errors = fields.errors
-    _required_keys(fields, own_keys)
-    _node_counts(job, errors)
+def check_job(job: Job, fields: Fields, own_keys: Collection[str]) -> None:
+    errors, steps = fields.errors, fields.node("steps")
     _names(job, fields)
+    if errors.partial:
+        return
+    # What is missing may only have been left out of the Job, for an error of its own.
+    whole = isinstance(steps, Sequence) and len(steps.items) == len(job.steps) and not errors.lost
+    for key, needed in (("container", ("runtime", "image")), ("caches", ("tools",))):
+        if key in own_keys and fields.is_mapping(key):  # a site may leave these to the spec
+            fields.section(key).require(*needed, of=f"`{key}`")
+    if "nodes" not in fields.section("slurm") or fields.section("slurm").is_valid("nodes"):
+        _node_counts(job, errors)
     _secrets(job, errors)
-    _time_limit(job, errors, complete)
+    _time_limit(job, errors)
     for reading in readings(job):
-        if reason := _no_value(job, fields, reading):
+        if reason := _no_value(fields, reading):
             errors.add(f"`{reading.use.name}` has no value here", reading.use.span, reason)
+    _sweep(job, errors)
+    for word in job.container.args if job.container else ():
+        if isinstance(word, Text) and word.literal in _HIDES_ENVIRONMENT:
+            errors.add("this would hide the ranks and the spec's variables", word.span, "remove it")
+    if whole:
+        _unused(job, fields, own_keys)
+
+
+def _sweep(job: Job, errors: Errors) -> None:
     if job.sweep and job.run_dir:
         named = {use.name for use in uses([job.run_dir])}
-        if not (
-            named & {"SLURM_JOB_ID", "SLURM_ARRAY_TASK_ID"} or named >= job.sweep.values.keys()
-        ):
+        varying = {name for name, values in job.sweep.values.items() if len(values) > 1}
+        for param in job.params:
+            if param.name in named:
+                named.update(use.name for use in uses_in([param.default]))
+        if not (named & {"SLURM_JOB_ID", "SLURM_ARRAY_TASK_ID"} or named >= varying):
             help = "put ${SLURM_JOB_ID}, or every swept param, in it"
             errors.add("the sweep's tasks would share this folder", job.run_dir.span, help)
+
+
+def _unused(job: Job, fields: Fields, own_keys: Collection[str]) -> None:
+    """Keys that would do nothing without another."""
+    errors, (stop, _, requeues) = fields.errors, job.time_limit
     contained = any(launch.in_container for launch in job.launches)
-    if complete and job.container and "container" in own_keys and not contained:
-        help = "only launched steps do"
+    if job.container and "container" in own_keys and not contained:
+        help = "only a step with a `launcher` does"
         errors.add("no step runs in this container", fields.key_span("container"), help)
-    for word in job.container.args if job.container else ():
-        if isinstance(word, Text) and word.literal in (
-            "-e",
-            "--cleanenv",
-            "-C",
-            "--containall",
-            "--compat",
-        ):
-            errors.add("this would hide the ranks and the spec's variables", word.span, "remove it")
-
-
-def _required_keys(fields: Fields, own_keys: Collection[str]) -> None:
-    """A parent or a site may leave these to the spec, so the schema cannot ask for them."""
-    for key, needed in (
-        ("container", ("runtime", "image")),
-        ("local_disk", ("dir",)),
-        ("caches", ("tools",)),
-    ):
-        if key in own_keys and fields.is_mapping(key):
-            fields.section(key).require(*needed, of=f"`{key}`")
+    if stop and not any(launch.stoppable for launch in job.launches):
+        message = "`stop_before` has no way to ask a step to stop"
+        errors.add(message, stop.span, "give a launched step a `stop_file` or a `stop_signal`")
+    if requeues and not (stop or job.kills_before_limit):
+        help = "add `stop_before` or `kill_before`"
+        errors.add("nothing would requeue the job", requeues.span, help)
+    for step in job.steps:
+        launch = step.action
+        if isinstance(launch, Launch) and launch.stop_signal:
+            if stop or launch.stop_file or launch.reload_file:
+                continue
+            help = "add `time_limit.stop_before`, a `stop_file` or a `reload_file`"
+            errors.add(f"nothing would send the `stop_signal` of `{step.name}`", step.span, help)
 
 
 def _node_counts(job: Job, errors: Errors) -> None:
-    if job.slurm.nodes not in job.node_counts:
-        allowed = Label(
-            job.allowed_nodes[0].span.through(job.allowed_nodes[-1].span), "allowed here"
-        )
-        message = f"`slurm.nodes` is {job.slurm.nodes}, which is not one of `allowed_nodes`"
-        errors.add(
-            message, job.slurm.nodes_span, f"use {listed(job.node_counts)}, or allow it", allowed
-        )
-    fewest = min(job.allowed_nodes, key=lambda count: count.value, default=None)
-    have, span = (
-        (int(fewest.value), fewest.span) if fewest else (job.slurm.nodes, job.slurm.nodes_span)
-    )
+    asked = Number(job.slurm.nodes, job.slurm.nodes_span)
+    if asked.value not in job.node_counts:
+        first, last = job.allowed_nodes[0], job.allowed_nodes[-1]
+        message = f"`slurm.nodes` is {asked.value}, which is not one of `allowed_nodes`"
+        nearest = sorted(job.node_counts, key=lambda count: abs(count - job.slurm.nodes))[:6]
+        help = f"use {listed(sorted(nearest))}, or allow it"
+        errors.add(message, asked.span, help, Label(first.span.through(last.span), "allowed here"))
+    fewest = min(job.allowed_nodes, key=lambda count: count.value, default=asked)
     for step in job.steps:
         nodes = step.action.nodes if isinstance(step.action, Launch) else None
-        if nodes and isinstance(nodes.value, int) and nodes.value > have and not step.conditions:
-            message = f"the step needs {nodes.value} nodes, and the job can have {have}"
-            errors.add(
-                message, nodes.span, "lower it, or ask for more", Label(span, "the job's nodes")
-            )
+        if not nodes or isinstance(nodes.value, str) or step.conditions:
+            continue
+        if nodes.value > int(fewest.value):
+            message = f"the step needs {nodes.value} nodes, and the job can have {fewest.value}"
+            related = Label(fewest.span, "the job's nodes")
+            errors.add(message, nodes.span, "lower it, or ask for more", related)
 
 
 def _names(job: Job, fields: Fields) -> None:
     swept = fields.section("sweep").section("params")
-    names = [(each.name, each.span) for each in job.params] + [
-        (e.name, e.span) for e in env_entries(job)
-    ]
-    for name, span in names + [(name, swept.key_span(name)) for name in swept]:
+    names = [(param.name, param.span) for param in job.params]
+    names += [(entry.name, entry.span) for entry in env_entries(job)]
+    names += [(name, swept.key_span(name)) for name in swept]
+    for name, span in names:
         if is_reserved(name):
-            hint = (
-                "set `network.port` instead"
-                if name == "MASTER_PORT"
-                else "use it as it is, or rename yours"
-            )
-            fields.errors.add(f"slurmc sets `{name}`, so a spec cannot", span, hint)
+            help = _INSTEAD.get(name, "use it as it is, or rename yours")
+            fields.errors.add(f"slurmc sets `{name}`, so a spec cannot", span, help)
         elif name in _BASH_NAMES:
             fields.errors.add(f"`{name}` is bash's own variable", span, "choose another name")
 
@@ -123,9 +145,8 @@ def _secrets(job: Job, errors: Errors) -> None:
     secrets = {param.name: param for param in job.params if param.secret}
     if not secrets:
         return
-    derived = [(p.name, p.default) for p in job.params] + [
-        (e.name, e.text) for e in env_entries(job)
-    ]
+    derived = [(param.name, param.default) for param in job.params]
+    derived += [(entry.name, entry.text) for entry in env_entries(job)]
     for name, text in derived:
         for use in uses_in([text]):
             if use.name in secrets and use.reveals:
@@ -138,48 +159,22 @@ def _secrets(job: Job, errors: Errors) -> None:
             errors.add(message, use.span, help, Label(secret.span, "declared here"))
 
 
-def _time_limit(job: Job, errors: Errors, complete: bool) -> None:
-    stop, kill, requeues = job.time_limit
+def _time_limit(job: Job, errors: Errors) -> None:
+    stop, kill, _ = job.time_limit
     limit = job.slurm.time
     for key, lead in (("stop_before", stop), ("kill_before", kill)):
         if lead and limit and lead.seconds >= limit.seconds:
-            message = (
-                f"`{key}` is {format_duration(lead.seconds)}, so the job would end as it starts"
-            )
-            errors.add(
-                message,
-                lead.span,
-                "shorten it, or raise the limit",
-                Label(limit.span, "the time limit"),
-            )
+            message = f"`{key}` is {format_duration(lead.seconds)}, so the job would end at once"
+            related = Label(limit.span, "the time limit")
+            errors.add(message, lead.span, "shorten it, or raise the limit", related)
     if stop and kill and stop.seconds <= kill.seconds:
         message = "the step would be killed before it is asked to stop"
-        errors.add(
-            message, stop.span, "make `stop_before` the longer", Label(kill.span, "killed here")
-        )
-    if stop and complete and not any(launch.stoppable for launch in job.launches):
-        message = "`stop_before` has no way to ask a step to stop"
-        errors.add(message, stop.span, "give a launched step a `stop_file` or a `stop_signal`")
-    if requeues and not (stop or job.kills_before_limit):
-        errors.add(
-            "nothing would requeue the job", requeues.span, "add `stop_before` or `kill_before`"
-        )
-    for step in job.steps:
-        launch = step.action
-        if (
-            isinstance(launch, Launch)
-            and launch.stop_signal
-            and not (stop or launch.stop_file or launch.reload_file)
-        ):
-            help = "add `time_limit.stop_before`, a `stop_file` or a `reload_file`"
-            errors.add(f"nothing would send the `stop_signal` of `{step.name}`", step.span, help)
+        related = Label(kill.span, "killed here")
+        errors.add(message, stop.span, "make `stop_before` the longer", related)
 
 
-def _no_value(job: Job, fields: Fields, reading: Reading) -> str | None:
-    name = reading.use.name
-    launch = (
-        reading.step.action if reading.step and isinstance(reading.step.action, Launch) else None
-    )
+def _no_value(fields: Fields, reading: Reading) -> str | None:
+    name, action = reading.use.name, reading.step and reading.step.action
     if name.startswith("SLURMC_"):
         return "names that start with SLURMC_ are slurmc's own"
     if name not in SET_IN:
@@ -188,12 +183,6 @@ def _no_value(job: Job, fields: Fields, reading: Reading) -> str | None:
         return "add `local_disk`, with the `dir` of the nodes' disk"
     if reading.stage <= SET_IN[name]:
         return _WHERE[SET_IN[name]]
-    if launch:
-        needs = {
-            "STOP_FILE": "stop_file",
-            "RELOAD_FILE": "reload_file",
-            **dict.fromkeys(BATCH_NAMES, "batch"),
-        }
-        if name in needs and not getattr(launch, needs[name]):
-            return f"add `{needs[name]}` to the step"
+    if isinstance(action, Launch) and name in _NEEDS and not getattr(action, _NEEDS[name]):
+        return f"add `{_NEEDS[name]}` to the step"
     return None

@@ -5,13 +5,15 @@ from __future__ import annotations
 from functools import lru_cache
 
 from slurmc import data
-from slurmc.source.diagnostic import Diagnostic, InputError
-from slurmc.source.schema import Path, Problem, find_problems
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, Diagnostic, InputError
+from slurmc.source.schema import MAX_PROBLEMS, Path, Problem, find_problems
 from slurmc.source.span import Source
 from slurmc.source.tree import Entry, Mapping, Node, Scalar, Sequence
 from slurmc.source.yaml import parse_yaml
 
-REFUSED = "!"  # the style of a scalar that stands in for a value that the schema refused
+# The styles of the scalars that stand in for what the schema refused.
+BAD_VALUE = "!"
+UNDER_UNKNOWN_KEY = "?"
 
 
 @lru_cache(maxsize=64)
@@ -31,44 +33,68 @@ def read_document(source: Source) -> tuple[Mapping, tuple[Diagnostic, ...]]:
 def validated(tree: Mapping) -> tuple[Mapping, tuple[Diagnostic, ...]]:
     """The tree, mended so that the rest of it can still be checked, and what was wrong."""
     diagnostics: list[Diagnostic] = []
-    while problems := [
-        p for p in find_problems(tree, data.schema("spec")) if _is_new(tree, p.path)
-    ]:
+    while True:
+        problems = find_problems(tree, data.schema("spec"))
+        if len(problems) == MAX_PROBLEMS:
+            return _given_up(tree, [*diagnostics, *(p.diagnostic for p in problems)])
+        problems = [problem for problem in problems if not _was_refused(tree, problem.path)]
         for problem in sorted(problems, key=lambda problem: -len(problem.path)):
             mended = _mended(tree, problem.path, problem)
             assert isinstance(mended, Mapping)
             tree = mended
             diagnostics.append(problem.diagnostic)
-        if not any(problem.meant for problem in problems):  # else check the renamed keys' values
-            break
-    return tree, tuple(diagnostics)
+        if not any(problem.meant for problem in problems):  # else check the moved keys' values
+            return tree, tuple(diagnostics)
 
 
 def is_refused(node: Node) -> bool:
-    return isinstance(node, Scalar) and node.style == REFUSED
+    return isinstance(node, Scalar) and node.style in (BAD_VALUE, UNDER_UNKNOWN_KEY)
 
 
-def _is_new(node: Node, path: Path) -> bool:
+def _given_up(tree: Mapping, found: list[Diagnostic]) -> tuple[Mapping, tuple[Diagnostic, ...]]:
+    message = f"only the first {MAX_PROBLEMS} problems in this file are shown"
+    note = Diagnostic(LIMIT_EXCEEDED, "note", message, found[-1].span)
+    key = tree.entries["slurmc"].key
+    refused = Entry(key, Scalar("", key.span, BAD_VALUE))
+    return Mapping({"slurmc": refused, "extends": refused}, tree.span), (*found, note)
+
+
+def _was_refused(tree: Node, path: Path) -> bool:
+    node: Node | None = tree
     for step in path:
         if isinstance(node, Mapping):
-            node = node.entries[str(step)].value
+            node = node.get(str(step))
         elif isinstance(node, Sequence):
             node = node.items[int(step)]
-    return not is_refused(node)
+    return node is not None and is_refused(node)
 
 
 def _mended(node: Node, path: Path, problem: Problem) -> Node:
+    span = problem.diagnostic.span
     if not path or isinstance(node, Scalar):
-        return Scalar("", node.span, REFUSED)
+        return Scalar("", node.span, UNDER_UNKNOWN_KEY if problem.unknown_key else BAD_VALUE)
     if isinstance(node, Sequence):
         items = list(node.items)
         items[int(path[0])] = _mended(items[int(path[0])], path[1:], problem)
         return node._replace(items=tuple(items))
+    name = str(path[0])
+    key, value = node.entries.get(name) or (Scalar(name, span), Scalar("", span))
+    if len(path) == 1 and (moved := _moved(node, name, problem.meant)):
+        return moved
+    return node._replace(
+        entries=node.entries | {name: Entry(key, _mended(value, path[1:], problem))}
+    )
+
+
+def _moved(node: Mapping, name: str, meant: tuple[str, ...]) -> Mapping | None:
+    """With an entry under the key that was meant, if that is free."""
+    if not meant or node.get(*meant):
+        return None
     entries = dict(node.entries)
-    key, value = entries[str(path[0])]
-    if len(path) == 1 and problem.meant and problem.meant not in entries:
-        del entries[key.text]
-        entries[problem.meant] = Entry(key._replace(text=problem.meant), value)
-    else:
-        entries[key.text] = Entry(key, _mended(value, path[1:], problem))
-    return node._replace(entries=entries)
+    key, value = entry = entries.pop(name)
+    if len(meant) == 2:
+        key, home = entries.get(meant[0]) or (key, Mapping({}, key.span))
+        if not isinstance(home, Mapping):
+            return None
+        value = home._replace(entries=home.entries | {name: entry})
+    return node._replace(entries=entries | {meant[0]: Entry(key._replace(text=meant[0]), value)})

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from slurmc.source.diagnostic import Diagnostic, InputError, Label
+from slurmc.source.diagnostic import INVALID_SPEC, Diagnostic, InputError, Label
 from slurmc.source.span import Span
 from slurmc.source.tree import Mapping, Node, Scalar, Sequence
-from slurmc.spec.document import is_refused
+from slurmc.spec.document import UNDER_UNKNOWN_KEY, is_refused
 
 T = TypeVar("T")
 
 
 class Errors:
-    def __init__(self) -> None:
+    def __init__(self, *, partial: bool = False) -> None:
+        self.partial = partial  # a file that is not here may add keys: this is a parent, say
         self.diagnostics: list[Diagnostic] = []
         self.lost = 0  # how many values could not be read, so that the IR lacks them
 
-    def add(self, message: str, span: Span, help: str = "", *related: Label) -> None:
-        self.diagnostics.append(InputError(message, span, help, related=related).diagnostic)
+    def add(
+        self, message: str, span: Span, help: str = "", *related: Label, rule: str = INVALID_SPEC
+    ) -> None:
+        self.diagnostics.append(Diagnostic(rule, "error", message, span, "", related, help))
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """For values that lint can judge the rest of the job without."""
+        lost = self.lost
+        yield
+        self.lost = lost
 
     def parse(self, node: Node, parser: Callable[[Scalar], T]) -> T | None:
         if isinstance(node, Scalar) and not is_refused(node):
@@ -43,8 +54,8 @@ class Fields:
         }
         self.span = span  # the key that holds this mapping
         self.errors = errors
-        if node and is_refused(node):
-            errors.lost += 1
+        self._refused = bool(node and is_refused(node))
+        errors.lost += self._refused
 
     def __contains__(self, key: str) -> bool:
         return key in self.entries
@@ -67,6 +78,11 @@ class Fields:
     def is_valid(self, key: str) -> bool:
         """It is there, and the schema had nothing to say about it."""
         return key in self and not is_refused(self.entries[key].value)
+
+    @property
+    def has_unknown_key(self) -> bool:
+        values = (value for _, value in self.entries.values())
+        return any(isinstance(v, Scalar) and v.style == UNDER_UNKNOWN_KEY for v in values)
 
     def is_mapping(self, key: str) -> bool:
         return isinstance(self.node(key), Mapping)
@@ -103,10 +119,17 @@ class Fields:
         self.errors.add(message, self.key_span(key), help, *related)
         self.errors.lost += 1
 
+    def lacks(self, key: str, message: str, help: str = "") -> None:
+        """As `refuse`, for want of a key. Silent where another file or an unknown key may be it."""
+        if self.errors.partial or self._refused or self.has_unknown_key:
+            self.errors.lost += 1
+        else:
+            self.refuse(key, message, help)
+
     def require(self, *keys: str, of: str) -> None:
         for key in keys:
             if key not in self:
-                self.refuse(key, f"{of} needs `{key}`")
+                self.lacks(key, f"{of} needs `{key}`")
 
     def _items(self, key: str) -> tuple[Node, ...]:
         node = self.node(key)

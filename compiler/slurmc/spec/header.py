@@ -25,6 +25,10 @@ _OWN_KEYS = (
     *("nodes", "gpus-per-node", "mem", "time", "exclusive", "nodelist", "exclude", "requeue"),
     *("output", "error", "open-mode", "mail-type", "mail-user"),
 )
+_SRUN_ONLY = (
+    *("cpu-bind", "accel-bind", "kill-on-bad-exit", "label"),
+    *("overlap", "exact", "mpi", "unbuffered"),
+)
 _TASKS = "task counts follow from the launcher: set `nodes`, and a step's `procs_per_node`"
 _REFUSED = {
     **{name: f"write `slurm.{name.replace('-', '_')}`" for name in _OWN_KEYS},
@@ -33,19 +37,8 @@ _REFUSED = {
     **dict.fromkeys(
         ("cpus-per-task", "cpus-per-gpu", "tres-per-task"), "write `slurm.cpus_per_node`"
     ),
-    **dict.fromkeys(
-        (
-            "cpu-bind",
-            "accel-bind",
-            "kill-on-bad-exit",
-            "label",
-            "overlap",
-            "exact",
-            "mpi",
-            "unbuffered",
-        ),
-        "it is srun's option, not sbatch's: put it in a step's `srun_args`",
-    ),
+    **dict.fromkeys(_SRUN_ONLY, "it is srun's option: put it in a step's `srun_args`"),
+    **dict.fromkeys(("help", "usage", "version", "test-only"), "sbatch would submit nothing"),
     "job-name": "write `name`",
     "no-requeue": "write `slurm.requeue: false`",
     "no-kill": "after a node dies, srun would wait for it until the time limit",
@@ -85,35 +78,44 @@ def lower_slurm(
     cpus = fields.read("cpus_per_node", values.number)
     exclusive = fields.flag("exclusive")
     request = fields.string("gpu_request") or "gpus-per-node"
-    lost = fields.errors.lost
+    if fields.has_unknown_key and not (gpus and (cpus or exclusive)):
+        fields.errors.lost += 1  # that key may be meant for one of these
+    with fields.errors.contained():
+        time = fields.read("time", values.positive_duration)
+        extra = {option.name: option for option in _extra(fields.section("extra"), sweep)}
+        options = [
+            name,
+            Option("nodes", str(nodes.value), nodes.span),
+            Option("ntasks-per-node", "1", nodes.span),
+            *_gpus(fields, gpus, request, extra),
+        ]
+        if cpus or not exclusive:
+            count = cpus or Number(_most_workers(launches, gpus), fields.span)
+            options.append(Option("cpus-per-task", str(count.value), count.span))
+        options += _exclusive_and_memory(fields, bool(exclusive), extra)
+        if time:
+            options.append(Option("time", format_time(time.seconds), time.span))
+        options += [*_as_written(fields), *_requeue(fields, requeues), *_array(sweep)]
+        options += [*_logs(fields, sweep), *extra.values()]
+    return Slurm(tuple(options), int(nodes.value), nodes.span, gpus, request, cpus, time)
 
-    time = fields.read("time", values.positive_duration)
-    extra = {option.name: option for option in _extra(fields.section("extra"), sweep)}
-    options = [
-        name,
-        Option("nodes", str(nodes.value), nodes.span),
-        Option("ntasks-per-node", "1", nodes.span),
-        *_gpus(fields, gpus, request, extra),
-    ]
-    if cpus or not exclusive:
-        count = cpus or Number(_most_workers(launches, gpus), fields.span)
-        options.append(Option("cpus-per-task", str(count.value), count.span))
-    if exclusive:
-        options.append(Option("exclusive", None, fields.value_span("exclusive")))
-    memory = fields.read("mem", _memory)
-    if exclusive and "mem" not in fields and not extra.keys() & {"mem-per-cpu", "mem-per-gpu"}:
-        options.append(Option("mem", "0", fields.value_span("exclusive")))
-    elif memory and memory != "default":
-        options.append(Option("mem", memory, fields.value_span("mem")))
-    if time:
-        options.append(Option("time", format_time(time.seconds), time.span))
+
+def _as_written(fields: Fields) -> Iterator[Option]:
     for key in (*_PLAIN, "nodelist", "exclude", "mail_type", "mail_user"):
         if items := fields.each(key, _mail_type if key == "mail_type" else directive_text):
-            options.append(Option(key.replace("_", "-"), ",".join(items), fields.value_span(key)))
-    options += [*_requeue(fields, requeues), *_array(sweep), *_logs(fields, sweep), *extra.values()]
+            yield Option(key.replace("_", "-"), ",".join(items), fields.value_span(key))
 
-    fields.errors.lost = lost  # lint can judge the job without any of these
-    return Slurm(tuple(options), int(nodes.value), nodes.span, gpus, request, cpus, time)
+
+def _exclusive_and_memory(
+    fields: Fields, exclusive: bool, extra: dict[str, Option]
+) -> Iterator[Option]:
+    memory = fields.read("mem", _memory)
+    if exclusive:
+        yield Option("exclusive", None, fields.value_span("exclusive"))
+    if exclusive and "mem" not in fields and not extra.keys() & {"mem-per-cpu", "mem-per-gpu"}:
+        yield Option("mem", "0", fields.value_span("exclusive"))
+    elif memory and memory != "default":
+        yield Option("mem", memory, fields.value_span("mem"))
 
 
 def _most_workers(launches: list[Launch], gpus: Number | None) -> int:
@@ -127,9 +129,10 @@ def _gpus(
 ) -> Iterator[Option]:
     kind = fields.read("gpu_type", directive_text)
     if not gpus or request == "none":
-        if kind:
-            reason = "`gpu_request` is `none`" if gpus else "`gpus_per_node` is not set"
-            fields.refuse("gpu_type", f"`gpu_type` would have no effect, because {reason}")
+        if kind and (fields.is_valid("gpus_per_node") or "gpus_per_node" not in fields):
+            reason = "`gpu_request` is `none`" if gpus else "the job has no `gpus_per_node`"
+            message = f"`gpu_type` would have no effect, because {reason}"
+            fields.lacks("gpu_type", message, "remove it, or write null if it is inherited")
         return
     count = f"{kind}:{gpus.value}" if kind else str(gpus.value)
     if request == "gres":
@@ -193,22 +196,16 @@ def _logs(fields: Fields, sweep: Sweep | None) -> Iterator[Option]:
 
 def _extra(fields: Fields, sweep: Sweep | None) -> Iterator[Option]:
     for key in fields:
-        name = (
-            key
-            if key.replace("_", "-") not in sbatch.OPTIONS | _REFUSED.keys()
-            else key.replace("_", "-")
-        )
+        dashed = key.replace("_", "-")  # a plugin's option may really have a `_`
+        name = dashed if dashed in sbatch.OPTIONS or dashed in _REFUSED else key
         if (value := fields.read(key, directive_text)) is None:
             continue
         is_flag = value.lower() == "true"
         if reason := _refusal(name, None if is_flag else value, sweep):
             fields.refuse(key, f"`{key}` cannot be given like this under `extra`", reason)
         else:
-            yield Option(
-                name,
-                None if is_flag else value,
-                fields.key_span(key).through(fields.value_span(key)),
-            )
+            span = fields.key_span(key).through(fields.value_span(key))
+            yield Option(name, None if is_flag else value, span)
 
 
 def _refusal(name: str, value: str | None, sweep: Sweep | None) -> str | None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from functools import reduce
 from pathlib import Path
 
 from slurmc import data
-from slurmc.project.files import Files, Unreadable, decode
+from slurmc.project.files import MAX_FILES, Files, Unreadable, decode
 from slurmc.source.diagnostic import (
     LIMIT_EXCEEDED,
     UNREADABLE_FILE,
@@ -38,7 +39,11 @@ class Inheritance:
     def with_parents(self, source: Source, children: tuple[Source, ...] = ()) -> Mapping:
         if source not in self._resolved:
             tree = self._document(source)
-            parents = [self._parent(name, (*children, source)) for name in _names(tree, "extends")]
+            names = _names(tree, "extends")
+            if len(names) > MAX_FILES:
+                message = f"`extends` names more than {MAX_FILES} files"
+                raise InputError(message, names[MAX_FILES].span, rule=LIMIT_EXCEEDED)
+            parents = [self._parent(name, (*children, source)) for name in names]
             self._resolved[source] = reduce(merge, [*parents, tree])
         return self._resolved[source]
 
@@ -49,7 +54,8 @@ class Inheritance:
             _refuse_cycle(name, source, children)
         profile = self.with_parents(source, children)
         for base in _names(profile, "site"):
-            profile = on_site(self.site(base, (*children, source)), profile)
+            below = self.site(base, (*children, source))
+            profile = after_setup_of(below, merge(defaults_of(below), profile))
         return profile
 
     def _document(self, source: Source) -> Mapping:
@@ -123,33 +129,52 @@ def _refuse_cycle(name: Scalar, source: Source, children: tuple[Source, ...]) ->
 
 def merge(parent: Mapping, child: Mapping, path: tuple[str, ...] = ()) -> Mapping:
     """Mappings merge and all else replaces. A null stays, to remove the site's key too."""
+    if path in _WHOLE_ENTRIES:
+        return Mapping(_in_working_order(parent, child), child.span)
     entries = dict(parent.entries)
     for name, (key, value) in child.entries.items():
         inherited = parent.get(name)
-        if (
-            isinstance(inherited, Mapping)
-            and isinstance(value, Mapping)
-            and path not in _WHOLE_ENTRIES
-        ):
+        if isinstance(inherited, Mapping) and isinstance(value, Mapping):
             value = merge(inherited, value, (*path, name))
-        if path in _WHOLE_ENTRIES and _reads_earlier_entries(value, child, name):
-            entries.pop(name, None)
         entries[name] = Entry(key, value)
     return Mapping(entries, child.span)
 
 
-def _reads_earlier_entries(value: Node, mapping: Mapping, name: str) -> bool:
-    """Then it must stay after them, rather than take the place of the entry that it replaces."""
-    names = list(mapping.entries)
-    text = " ".join(scalar.text for scalar in scalars(value))
-    return "$" in text and any(earlier in text for earlier in names[: names.index(name)])
+def _in_working_order(parent: Mapping, child: Mapping) -> dict[str, Entry]:
+    """An entry takes the place of the one it replaces, but after the earlier ones that it reads."""
+    entries = parent.entries | child.entries
+    reads: dict[str, list[str]] = {}
+    for name, (_, value) in (*parent.entries.items(), *child.entries.items()):
+        reads[name] = [earlier for earlier in _names_read(value) if earlier in reads]
+    ordered: dict[str, Entry] = {}
+    pending = list(reversed(entries))
+    while pending:
+        if first := reads.pop(pending[-1], None):
+            pending += [name for name in first if name in reads]
+        else:
+            name = pending.pop()
+            ordered.setdefault(name, entries[name])
+    return ordered
 
 
-def on_site(site: Mapping, spec: Mapping) -> Mapping:
-    """As `merge`, but the site's `setup` runs first rather than being replaced."""
-    merged = merge(site, spec)
+def _names_read(value: Node) -> list[str]:
+    tested = [value.scalar(k) for k in ("when", "unless")] if isinstance(value, Mapping) else []
+    expanded = re.findall(r"\$\{?(\w+)", " ".join(scalar.text for scalar in scalars(value)))
+    return expanded + [name.text for name in tested if name]
+
+
+def defaults_of(site: Mapping) -> Mapping:
+    """What a spec inherits from a profile in the ordinary way."""
+    apart = ("setup", "description")
+    return site._replace(entries={k: entry for k, entry in site.entries.items() if k not in apart})
+
+
+def after_setup_of(site: Mapping, spec: Mapping) -> Mapping:
+    """The site's `setup` is not replaced: it runs first."""
     first, then = site.get("setup"), spec.get("setup")
-    if isinstance(first, Sequence) and then and not is_refused(then):
-        items = first.items + (then.items if isinstance(then, Sequence) else ())
-        merged.entries["setup"] = Entry(spec.entries["setup"].key, Sequence(items, then.span))
-    return merged
+    if not first or (isinstance(first, Scalar) and first.is_null) or (then and is_refused(then)):
+        return spec
+    if isinstance(first, Sequence) and isinstance(then, Sequence):
+        first = Sequence(first.items + then.items, then.span)
+    key = (spec if then else site).entries["setup"].key
+    return spec._replace(entries=spec.entries | {"setup": Entry(key, first)})

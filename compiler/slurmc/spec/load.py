@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import reduce
 from typing import NamedTuple
 
 from slurmc.facts.cluster import Cluster
@@ -14,7 +16,7 @@ from slurmc.source.tree import Mapping, Scalar, Sequence
 from slurmc.spec.checks import check_job
 from slurmc.spec.document import is_refused, validated
 from slurmc.spec.fields import Errors, Fields
-from slurmc.spec.inherit import Inheritance, on_site
+from slurmc.spec.inherit import Inheritance, after_setup_of, defaults_of, merge
 from slurmc.spec.lower import lower
 from slurmc.spec.overrides import Overrides, apply_set
 from slurmc.spec.sites import lower_cluster
@@ -33,29 +35,25 @@ def load_spec(source: Source, files: Files, settings: Settings, overrides: Overr
         own = inheritance.with_parents(source)
         named = own.scalar("site")
         site = overrides.site or (settings.site if named is None else _usable(named))
-        tree = on_site(inheritance.site(site, (source,)), own) if site else own
-        for assignment in overrides.sets:
-            tree = apply_set(tree, assignment)
+        profile = inheritance.site(site, (source,)) if site else Mapping({}, own.span)
+        tree = reduce(apply_set, overrides.sets, merge(defaults_of(profile), own))
     except InputError as error:
         return Loaded(None, None, (*inheritance.diagnostics, error.diagnostic))
-    errors = Errors()
-    errors.diagnostics += inheritance.diagnostics
-    if overrides.sets:
-        tree, refused = validated(tree)
-        errors.diagnostics += refused
+    tree, refused = validated(tree) if overrides.sets else (tree, ())
+    tree = after_setup_of(profile, tree)
+    steps = tree.get("steps")
+    unread = any(is_refused(node) for node in (tree.get("site"), tree.get("extends")) if node)
+    errors = Errors(partial=unread or not isinstance(steps, Sequence))
+    errors.diagnostics += [*inheritance.diagnostics, *refused]
 
     fields = Fields(tree, own.entries["slurmc"].key.span, errors)
-    site_name = site.text if isinstance(site, Scalar) else site
-    has_facts = site_name or "cluster" in fields
-    cluster = (
-        lower_cluster(site_name or source.name, fields.section("cluster")) if has_facts else None
-    )
-    own_keys = {*own.entries, *(assignment.partition(".")[0] for assignment in overrides.sets)}
+    name = site.text if isinstance(site, Scalar) else site
+    has_facts = name or "cluster" in fields
+    cluster = lower_cluster(name or source.name, fields.section("cluster")) if has_facts else None
+    own_keys = {*own.entries, *(re.split("[.=]", each)[0] for each in overrides.sets)}
     job = lower(fields, own_keys, overrides.params, (cluster and cluster.gpu_vendor) or "nvidia")
-    steps = fields.node("steps")
-    if isinstance(steps, Sequence):
-        check_job(job, fields, own_keys, complete=len(job.steps) == len(steps.items))
-    sound = steps and not errors.lost and all(map(fields.is_valid, {"site", "extends"} & {*fields}))
+    check_job(job, fields, own_keys)
+    sound = not (errors.partial or errors.lost)
     return Loaded(job if sound else None, cluster, tuple(dict.fromkeys(errors.diagnostics)), tree)
 
 

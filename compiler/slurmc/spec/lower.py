@@ -23,7 +23,7 @@ from slurmc.ir.job import (
 )
 from slurmc.ir.steps import Launch
 from slurmc.launch.base import template
-from slurmc.shell.text import Text
+from slurmc.shell.text import Text, uses
 from slurmc.source.diagnostic import InputError
 from slurmc.source.tree import Scalar
 from slurmc.spec import values
@@ -50,49 +50,49 @@ def lower(
     limits = fields.section("time_limit")
     requeues = limits.read("max_requeues", values.number)
     requeues = requeues if requeues and requeues.value else None
-    default_name = PurePosixPath(fields.span.source.name).stem.strip("<>-") or "job"
-    name = fields.read("name", _name) or "".join(
-        c if c.isprintable() else "_" for c in default_name
-    )
+    with fields.errors.contained():
+        name = fields.read("name", _name) or _default_name(fields.span.source.name)
+        description = fields.string("description") or ""
+        dirs = fields.each("dirs", values.path)
+        handover = fields.read("handover", values.duration)
+        logs = fields.section("logs")
+        per_node_logs, record_env = bool(logs.flag("per_node")), bool(logs.flag("record_env"))
+        preflight = Preflight(
+            enabled=fields.is_mapping("preflight") or fields.flag("preflight") is not False,
+            paths=fields.section("preflight").each("paths", values.path),
+        )
     name_option = Option("job-name", name, fields.value_span("name"))
     slurm = lower_slurm(fields.section("slurm"), name_option, launches, sweep, requeues)
 
     caches = _caches(fields.section("caches"))
-    local_disk = (
-        _local_disk(fields.section("local_disk")) if fields.is_mapping("local_disk") else None
-    )
-    in_use = "LOCAL_DIR" in mentions or (caches and "dir" not in fields.section("caches"))
-    if local_disk and not (
-        "local_disk" in own_keys or in_use or local_disk.stage_in or local_disk.stage_out
-    ):
-        local_disk = None  # a site only says where the disk is
+    in_use = "LOCAL_DIR" in mentions or bool(caches and "dir" not in fields.section("caches"))
+    wants_disk = "local_disk" in fields and (in_use or "local_disk" in own_keys)
+    local_disk = _local_disk(fields.section("local_disk"), wants_disk)
     kill_before = limits.read("kill_before", values.positive_duration)
     stop_before = limits.read("stop_before", values.positive_duration)
-    logs = fields.section("logs")
     return Job(
         name=name,
-        description=fields.string("description") or "",
+        description=description,
         span=fields.span,
         slurm=slurm,
-        allowed_nodes=fields.each("allowed_nodes", values.number),
+        allowed_nodes=tuple(
+            {n.value: n for n in fields.each("allowed_nodes", values.number)}.values()
+        ),
         params=params,
         sweep=sweep,
         workdir=fields.read("workdir", values.path),
         run_dir=fields.read("run_dir", values.path),
-        setup=tuple(item for each in fields.sections("setup") for item in _setup(each, spreads)),
+        setup=tuple(_setup(fields, spreads)),
         env=values.env(fields.section("env")),
-        dirs=fields.each("dirs", values.path),
+        dirs=dirs,
         network=_network(fields.section("network")),
         container=_container(fields.section("container"), spreads, gpu_vendor),
         local_disk=local_disk,
         caches=caches,
-        per_node_logs=bool(logs.flag("per_node")),
-        record_env=bool(logs.flag("record_env")),
-        preflight=Preflight(
-            enabled=fields.is_mapping("preflight") or fields.flag("preflight") is not False,
-            paths=fields.section("preflight").each("paths", values.path),
-        ),
-        handover=fields.read("handover", values.duration),
+        per_node_logs=per_node_logs,
+        record_env=record_env,
+        preflight=preflight,
+        handover=handover,
         time_limit=TimeLimit(stop_before, kill_before, requeues),
         steps=steps,
         mentions=mentions,
@@ -105,9 +105,24 @@ def _name(scalar: Scalar) -> str:
     return directive_text(scalar)
 
 
-def _setup(fields: Fields, spreads: Collection[str]) -> Iterator[SetupItem]:
+def _default_name(file: str) -> str:
+    stem = PurePosixPath(file).stem.strip("<>- ") or "job"
+    return "".join(character if character.isprintable() else "_" for character in stem)
+
+
+def _setup(job: Fields, spreads: Collection[str]) -> list[SetupItem]:
+    with job.errors.contained():
+        before = job.errors.lost
+        items = [item for fields in job.sections("setup") for item in _setup_item(fields, spreads)]
+        if job.errors.lost > before:  # for all that lint knows, what was lost sets any variable
+            items.append(Activate("source", values.unknown(job.key_span("setup"))))
+    return items
+
+
+def _setup_item(fields: Fields, spreads: Collection[str]) -> Iterator[SetupItem]:
     if not fields:
         fields.refuse("", "this item of `setup` has no value")
+    fields.errors.lost += fields.has_unknown_key
     if fields.is_mapping("modules"):
         modules = fields.section("modules")
         use, load = (values.words(modules, key, spreads) for key in ("use", "load"))
@@ -131,7 +146,7 @@ def _network(fields: Fields) -> Network:
     if interface and interface.literal == "":
         fields.refuse("interface", "the interface is empty", "name one, or write `auto`")
     if from_interface and ("interface" not in fields or auto):
-        fields.refuse("address", "`address: interface` needs an `interface` with a name")
+        fields.lacks("address", "`address: interface` needs an `interface` with a name")
     if port and isinstance(port.value, int) and not 1024 <= port.value <= 65535:
         fields.errors.add("a port must be from 1024 to 65535", port.span, "or leave it out")
     return Network(None if auto else interface, auto, from_interface, port)
@@ -143,13 +158,17 @@ def _container(fields: Fields, spreads: Collection[str], gpu_vendor: str) -> Con
     return Container(runtime, image, mounts, args, gpu_vendor) if runtime and image else None
 
 
-def _local_disk(fields: Fields) -> LocalDisk | None:
+def _local_disk(fields: Fields, wanted: bool) -> LocalDisk | None:
+    """One that is not `wanted` is a site's, which only says where the disk is."""
     root = fields.read("dir", values.path)
     if root and root.prefix and not root.prefix.startswith("/"):
         fields.refuse("dir", "a local disk's `dir` must be an absolute path")
     stage_in = tuple(_copies(fields, "stage_in", local_key="to"))
     stage_out = tuple(_copies(fields, "stage_out", local_key="from"))
-    return LocalDisk(root, stage_in, stage_out) if root else None
+    if not (wanted or stage_in or stage_out):
+        return None
+    fields.require("dir", of="`local_disk`")
+    return root and LocalDisk(root, stage_in, stage_out)
 
 
 def _copies(disk: Fields, key: str, local_key: str) -> Iterator[Copy]:
@@ -171,8 +190,8 @@ def _copies(disk: Fields, key: str, local_key: str) -> Iterator[Copy]:
 def _escapes(path: Text) -> bool:
     return (
         path.prefix.startswith("/")
-        or ".." in path.prefix.split("/")
-        or path.span.text.startswith("~/")
+        or ".." in "".join(getattr(part, "text", "x") for part in path.parts).split("/")
+        or any(use.name == "HOME" for use in uses(path.parts[:1]))
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping as Dict
 from types import MappingProxyType
 from typing import NamedTuple
@@ -9,6 +10,15 @@ from typing import NamedTuple
 from slurmc.source.diagnostic import CannotRun, InputError, closest, listed
 from slurmc.source.span import Assembled, Source
 from slurmc.source.tree import MAX_DEPTH, Entry, Mapping, Node, Scalar, Sequence
+from slurmc.source.yaml import parse_yaml
+from slurmc.spec.document import is_refused
+
+# Where one value is short for a mapping, by the path to it: the key that the value stands for.
+_SHORT_FOR = {
+    r"steps\.[^.]+\.launcher": "type",
+    r"params\.\w+": "default",
+    r"(steps\.[^.]+\.)?env\.\w+": "value",
+}
 
 
 class Overrides(NamedTuple):
@@ -19,12 +29,12 @@ class Overrides(NamedTuple):
 
 def apply_set(tree: Mapping, assignment: str) -> Mapping:
     """The tree with one `--set a.b=value`. Raises InputError, or CannotRun if it is not one."""
-    from slurmc.source.yaml import parse_yaml
-
     path, equals, text = assignment.partition("=")
     names = path.split(".")
     if not equals or not all(names) or len(names) > MAX_DEPTH:
         raise CannotRun(f"--set takes KEY.KEY=VALUE, such as slurm.nodes=4, not `{assignment}`")
+    if re.search("[\0\ud800-\udfff]", assignment):
+        raise CannotRun(f"--set {path} holds bytes that are not UTF-8 text")
     if names[0] in ("site", "extends", "slurmc"):
         raise CannotRun(f"--set cannot change `{names[0]}`" + "; use --site" * (names[0] == "site"))
     if names[:1] + names[2:3] == ["steps", "files"] and names[3:]:
@@ -39,30 +49,38 @@ def apply_set(tree: Mapping, assignment: str) -> Mapping:
         value = parse_yaml(Assembled([(text, span)], span))
     else:
         value = Scalar(text, span, "" if text else '"')
-    changed = _with(tree, keys, value)
+    changed = _with(tree, keys, 0, value)
     assert isinstance(changed, Mapping)
     return changed
 
 
-def _with(node: Node | None, keys: list[Scalar], value: Node) -> Node:
-    if not keys:
+def _with(node: Node | None, keys: list[Scalar], depth: int, value: Node) -> Node:
+    """`node` is at the first `depth` keys."""
+    if depth == len(keys):
         return value
-    key, *rest = keys
+    if node and is_refused(node):
+        return node
+    key = keys[depth]
     if isinstance(node, Sequence):
-        return _with_step(node, key, rest, value)
+        items, index = list(node.items), _step_named(key, node)
+        items[index] = _with(items[index], keys, depth + 1, value)
+        return node._replace(items=tuple(items))
     if not isinstance(node, Mapping):
-        # `launcher: torchrun` is short for a mapping, which `launcher.args=...` adds to.
-        short = isinstance(node, Scalar) and key.text in ("config", "args")
-        node = Mapping(
-            {"type": Entry(key._replace(text="type"), node)} if node and short else {}, key.span
-        )
-    changed = Entry(key, _with(node.get(key.text), rest, value))
-    if rest and key.text in node.entries:
-        changed = changed._replace(key=node.entries[key.text].key)
+        node = _long_form(node, ".".join(each.text for each in keys[:depth]), key)
+    if key.text in node.entries and depth + 1 < len(keys):
+        key = node.entries[key.text].key
+    changed = Entry(key, _with(node.get(key.text), keys, depth + 1, value))
     return node._replace(entries=node.entries | {key.text: changed})
 
 
-def _with_step(steps: Sequence, key: Scalar, rest: list[Scalar], value: Node) -> Sequence:
+def _long_form(value: Scalar | None, path: str, key: Scalar) -> Mapping:
+    names = [name for pattern, name in _SHORT_FOR.items() if re.fullmatch(pattern, path)]
+    if not (names and value) or value.is_null or key.text in ("prepend", "append", "unset"):
+        return Mapping({}, key.span)
+    return Mapping({names[0]: Entry(Scalar(names[0], value.span), value)}, key.span)
+
+
+def _step_named(key: Scalar, steps: Sequence) -> int:
     names = [item.scalar("name") if isinstance(item, Mapping) else None for item in steps.items]
     known = {name.text: index for index, name in enumerate(names) if name}
     if not known:
@@ -71,6 +89,4 @@ def _with_step(steps: Sequence, key: Scalar, rest: list[Scalar], value: Node) ->
         meant = closest(key.text, known)
         help = f"did you mean `{meant}`?" if meant else f"the steps are {listed(known, 'and')}"
         raise InputError(f"there is no step named `{key.text}`", key.span, help)
-    items = list(steps.items)
-    items[known[key.text]] = _with(items[known[key.text]], rest, value)
-    return steps._replace(items=tuple(items))
+    return known[key.text]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from slurmc.ir.job import Param, Sweep
 from slurmc.ir.values import FALSE_WORDS, TRUE_WORDS
 from slurmc.shell.split import split_words
 from slurmc.shell.text import Text
-from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError, Label, closest, listed
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, Label, closest, listed
 from slurmc.source.span import Source
 from slurmc.spec import values
 from slurmc.spec.fields import Errors, Fields
@@ -22,16 +22,14 @@ def lower_sweep(job: Fields) -> Sweep | None:
         return None
     fields = job.section("sweep")
     names = fields.section("params")
-    if not names:
-        fields.refuse("params", "`sweep` needs `params`, with a list of values for each")
+    if not names and ("params" not in fields or fields.is_valid("params")):
+        fields.lacks("params", "`sweep` needs `params`, with a list of values for each")
     at_once = fields.read("max_parallel", values.number)
     lists = {name: found for name in names if (found := names.each(name, values.literal))}
     sweep = Sweep(lists, int(at_once.value) if at_once else None, fields.span)
     if sweep.size > MAX_SWEEP:
         message = f"the sweep has more than {MAX_SWEEP:,} combinations"
-        job.errors.diagnostics.append(
-            InputError(message, sweep.span, rule=LIMIT_EXCEEDED).diagnostic
-        )
+        job.errors.add(message, sweep.span, "split it into several", rule=LIMIT_EXCEEDED)
         job.errors.lost += 1
         return None
     return sweep
@@ -40,7 +38,7 @@ def lower_sweep(job: Fields) -> Sweep | None:
 def lower_params(
     fields: Fields, sweep: Sweep | None, given: Mapping[str, str]
 ) -> tuple[Param, ...]:
-    params = {name: _param(fields, name) for name in fields}
+    params = {name: _param(fields, name) for name in fields if name.isidentifier()}
     swept = sweep.values if sweep else {}
     for name, value in given.items():
         secret = name in params and params[name].secret
@@ -56,22 +54,27 @@ def lower_params(
         elif secret:
             help = "export it before you run sbatch or `slurmc submit`"
             fields.errors.add(f"`{name}` is a secret, which a script must not hold", span, help)
+        elif "\0" in value:
+            fields.errors.add("a variable cannot hold the character NUL", span)
         else:
             default = Text.of(value, source.span(len(name) + 1, len(source.text)))
             params[name] = params[name]._replace(default=default, given=True)
     for param in params.values():
         if param.secret and param.name in swept:
             fields.refuse(param.name, "a secret cannot be swept: the script would hold its values")
+        choices = dict.fromkeys(choice.literal for choice in param.choices)
         for text in (param.default, *param.choices, *swept.get(param.name, ())):
             if text and not param.secret:
-                _check(param, text, fields.errors)
+                _check(param, choices, text, fields.errors)
     return tuple(params.values())
 
 
 def _param(params: Fields, name: str) -> Param:
     span = params.key_span(name)
     if not params.is_mapping(name):
-        return Param(name, span, "text", params.read(name, values.text), False, (), False, "")
+        with params.errors.contained():
+            default = params.read(name, values.text) or values.unknown(span)
+        return Param(name, span, "text", default, False, (), False, "")
     fields = params.section(name)
     param = Param(
         name=name,
@@ -94,9 +97,9 @@ def _param(params: Fields, name: str) -> Param:
     return param
 
 
-def _check(param: Param, value: Text, errors: Errors) -> None:
+def _check(param: Param, choices: Collection[str | None], value: Text, errors: Errors) -> None:
     """What the job checks too, for the values that are known now."""
-    text, choices = value.literal, [choice.literal for choice in param.choices]
+    text = value.literal
     if text is None or (not text and not param.given):
         return
     expected = ""

@@ -10,6 +10,7 @@ from slurmc.ir.values import Number
 from slurmc.launch import LAUNCHERS
 from slurmc.shell.text import Optional, Text, Word
 from slurmc.source.diagnostic import Label, listed
+from slurmc.source.span import Span
 from slurmc.spec import values
 from slurmc.spec.fields import Fields
 
@@ -25,18 +26,20 @@ _A_LAUNCHER = re.compile(
 
 def lower_steps(job: Fields, spreads: Container[str]) -> tuple[Step, ...]:
     """The steps that could be read. One that could not is left out, so that lint sees the rest."""
-    steps: dict[str, Step] = {}
-    lost = job.errors.lost
-    for fields in job.sections("steps"):
-        before = job.errors.lost
-        step = _step(fields, spreads, has_container="container" in job)
-        if step and step.name in steps:
-            first = Label(steps[step.name].span, "first used here")
-            job.errors.add(f"two steps are named `{step.name}`", step.span, "rename one", first)
-        elif step and job.errors.lost == before:
-            steps[step.name] = step
-    job.errors.lost = lost
-    return tuple(steps.values())
+    steps: list[Step] = []
+    names: dict[str, Span] = {}
+    with job.errors.contained():
+        for fields in job.sections("steps"):
+            before = job.errors.lost
+            step = _step(fields, spreads, has_container="container" in job)
+            name, span = fields.string("name"), fields.value_span("name")
+            if name in names:
+                first = Label(names[name], "first used here")
+                job.errors.add(f"two steps are named `{name}`", span, "rename one", first)
+            elif name:
+                names[name] = span
+                steps += [step] if step and job.errors.lost == before else []
+    return tuple(steps)
 
 
 def _step(fields: Fields, spreads: Container[str], has_container: bool) -> Step | None:
@@ -53,7 +56,7 @@ def _step(fields: Fields, spreads: Container[str], has_container: bool) -> Step 
     elif "launcher" in fields or "command" in fields:
         action = _launch(fields, spreads, has_container)
     else:
-        fields.refuse("name", "a step needs `run`, or `launcher` and `command`")
+        fields.lacks("name", "a step needs `run`, or `launcher` and `command`")
     if name is None or action is None:
         return None
     named = values.mentions(*(fields.node(key) for key in fields if key != "name"))
@@ -62,7 +65,7 @@ def _step(fields: Fields, spreads: Container[str], has_container: bool) -> Step 
 
 def _launch(fields: Fields, spreads: Container[str], has_container: bool) -> Launch | None:
     if "launcher" not in fields:
-        fields.refuse("command", "a `command` needs a `launcher`", f"add one: {listed(LAUNCHERS)}")
+        fields.lacks("command", "a `command` needs a `launcher`", f"add one: {listed(LAUNCHERS)}")
     fields.require("command", of="a step with a `launcher`")
     if "per" in fields:
         fields.refuse("per", "`per` is for a step with `run`", "set `nodes` and `procs_per_node`")
@@ -76,12 +79,12 @@ def _launch(fields: Fields, spreads: Container[str], has_container: bool) -> Lau
                 "slurmc gives srun its nodes, tasks, CPUs and environment", word.span, help
             )
     if fields.flag("container") and not has_container:
-        fields.refuse("container", "the spec has no `container` to run this step in")
+        fields.lacks("container", "the spec has no `container` to run this step in")
     if launcher and launcher.type == "none":
         for key in ("nodes", "procs_per_node"):
             if key in fields:
                 fields.refuse(key, f"`{key}` has no effect: the launcher `none` starts one process")
-    elif launcher and _A_LAUNCHER.match(" ".join(word.prefix for word in _texts(command)) + " "):
+    elif _A_LAUNCHER.match(" ".join(word.prefix for word in _texts(command)) + " "):
         message = "every worker would start this launcher again"
         help = "write the command as it runs in one process, and name the launcher in `launcher`"
         fields.errors.add(message, command[0].span, help)
@@ -105,7 +108,8 @@ def _launch(fields: Fields, spreads: Container[str], has_container: bool) -> Lau
         stop_signal=signal and signal.removeprefix("SIG"),
         supervise=_supervise(fields.section("supervise")) if "supervise" in fields else None,
     )
-    if "stop_file" in fields and fields.string("stop_file") == fields.string("reload_file"):
+    stop_file = fields.string("stop_file")
+    if stop_file and stop_file == fields.string("reload_file"):
         fields.refuse("reload_file", "`reload_file` is also the `stop_file`", "use two files")
     return launch
 
@@ -171,10 +175,10 @@ def _batch(fields: Fields) -> Batch:
     if "tokens" in fields:
         fields.require("seq_len", of="`tokens`")
     if has_target + has_micro + ("accum" in fields) < 2:
-        fields.refuse("", "`batch` needs two of `global`, `micro` and `accum`")
+        fields.lacks("", "`batch` needs two of `global`, `micro` and `accum`")
     elif not has_target:
         for key in filter(fields.is_valid, ("max_micro", "tolerance")):
-            fields.refuse(key, f"`{key}` needs a `global` or `tokens` to aim at")
+            fields.lacks(key, f"`{key}` needs a `global` or `tokens` to aim at")
     tolerance = round(float((fields.string("tolerance") or "0%")[:-1]) * 100)
     return Batch(_numbers(fields), tolerance, fields.span)
 
@@ -182,6 +186,9 @@ def _batch(fields: Fields) -> Batch:
 def _supervise(fields: Fields) -> Supervise:
     delay, reset = (fields.read(key, values.duration) for key in ("retry_delay", "reset_after"))
     retries = fields.read("retries", values.number)
+    for key in filter(fields.is_valid, ("retry_delay", "reset_after")):
+        if "retries" not in fields:
+            fields.lacks(key, f"`{key}` has no effect without `retries`", "add `retries`")
     if reset and not reset.seconds:
         fields.refuse(
             "reset_after", "`reset_after: 0s` would retry for ever", "raise `retries` instead"

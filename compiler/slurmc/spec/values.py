@@ -8,14 +8,16 @@ from typing import Literal
 
 from slurmc.ir.values import Bash, Condition, Duration, EnvEntry, Number
 from slurmc.shell.lexer import parse_text, parse_word, parse_words
-from slurmc.shell.text import Text, Word
-from slurmc.slurm.values import format_duration, parse_time
-from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError
+from slurmc.shell.text import Text, Variable, Word
+from slurmc.slurm.values import parse_time
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError, counted
+from slurmc.source.span import Span
 from slurmc.source.tree import Node, Scalar, Sequence, scalars
 from slurmc.spec.fields import Fields
 
 MAX_VALUE = 128 << 10
 
+_IN_UNITS = "".join(f"(?:([0-9]{{1,6}}){unit})?" for unit in "dhms")
 _ACTIONS: tuple[Literal["value", "prepend", "append", "unset"], ...]
 _ACTIONS = ("value", "prepend", "append", "unset")
 
@@ -47,9 +49,7 @@ def number(scalar: Scalar) -> Number:
 
 def duration(scalar: Scalar) -> Duration:
     written = scalar.text
-    if written and (
-        found := re.fullmatch("".join(f"(?:([0-9]{{1,6}}){u})?" for u in "dhms"), written)
-    ):
+    if written and (found := re.fullmatch(_IN_UNITS, written)):
         fields = zip(found.groups(0), (86400, 3600, 60, 1), strict=True)
         return Duration(sum(int(count) * unit for count, unit in fields), scalar.span)
     if re.fullmatch(r"[0-9]{1,6}(:[0-5][0-9]){2}|[0-9]{1,6}-[0-9]{1,2}(:[0-5][0-9]){0,2}", written):
@@ -58,8 +58,8 @@ def duration(scalar: Scalar) -> Duration:
         first, second = int(found[1]), int(found[2] or 0)
         short = f"{first}m" + f"{second}s" * (second > 0)
         long = f"{first}h" + f"{second}m" * (second > 0)
-        minutes = f"{first} minutes" + f" {second} seconds" * (second > 0)
-        hours = f"{first} hours" + f" {second} minutes" * (second > 0)
+        minutes = counted(first, "minute") + f" {counted(second, 'second')}" * (second > 0)
+        hours = counted(first, "hour") + f" {counted(second, 'minute')}" * (second > 0)
         message = (
             f"`{written}` has two readings: Slurm takes it as {minutes}, and people as {hours}"
         )
@@ -71,9 +71,7 @@ def duration(scalar: Scalar) -> Duration:
 def positive_duration(scalar: Scalar) -> Duration:
     parsed = duration(scalar)
     if not parsed.seconds:
-        raise InputError(
-            f"this must be longer than {format_duration(0)}", scalar.span, "or leave it out"
-        )
+        raise InputError("this duration cannot be zero", scalar.span, "lengthen or remove it")
     return parsed
 
 
@@ -117,21 +115,34 @@ def condition(fields: Fields, key: str, *, wanted: bool = True) -> Condition | N
 
 
 def env(fields: Fields) -> tuple[EnvEntry, ...]:
-    entries = []
-    for name in fields:
-        span = fields.key_span(name)
-        if not fields.is_mapping(name):
-            if value := fields.read(name, text):
-                entries.append(EnvEntry(name, "value", value, (), span))
-            continue
-        entry = fields.section(name)
-        actions = [action for action in _ACTIONS if action in entry]
-        if len(actions) != 1:
+    with fields.errors.contained():
+        entries = {name: _env_entry(fields, name) for name in fields}
+    return tuple(
+        entry or EnvEntry(name, "value", unknown(fields.key_span(name)), (), fields.key_span(name))
+        for name, entry in entries.items()
+        if entry or name.isidentifier()
+    )
+
+
+def _env_entry(fields: Fields, name: str) -> EnvEntry | None:
+    span = fields.key_span(name)
+    if not fields.is_mapping(name):
+        value = fields.read(name, text)
+        return value and EnvEntry(name, "value", value, (), span)
+    entry = fields.section(name)
+    actions = [action for action in _ACTIONS if action in entry]
+    if len(actions) != 1:
+        if actions or not entry.has_unknown_key:
             message = f"`{name}` needs exactly one of `value`, `prepend`, `append` and `unset`"
             fields.refuse(name, message)
-        elif value := Text((), span) if "unset" in entry else entry.read(actions[0], text):
-            entries.append(EnvEntry(name, actions[0], value, conditions(entry), span))
-    return tuple(entries)
+        return None
+    value = Text((), span) if "unset" in entry else entry.read(actions[0], text)
+    return value and EnvEntry(name, actions[0], value, conditions(entry), span)
+
+
+def unknown(span: Span) -> Text:
+    """Stands in for text that has an error, so that lint takes it as set and judges the rest."""
+    return Text((Variable("?", span, ":-"),), span)
 
 
 def mentions(*nodes: Node | None) -> frozenset[str]:
