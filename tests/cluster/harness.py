@@ -14,7 +14,7 @@ OLD_BASH = CONDA.with_name("bash")
 TESTCLUSTER = Path(__file__).with_name("testcluster")
 
 
-def on_cluster(script, folder, nodes=2, timeout=300):
+def on_cluster(script, folder, nodes=2, timeout=240):
     """The only way that a test may run a Slurm command: outside, it would search the network."""
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     command = [TESTCLUSTER, "-n", str(nodes), "--", "timeout", str(timeout), "bash", "-c", script]

@@ -42,7 +42,7 @@ slurmc_split() {
     if [[ $char == "$open" ]]; then
       open=
     elif [[ $char == \\ && (-z $open || ($open == \" && ${2:i+1:1} == [\$\`\"\\$'\n'])) ]]; then
-      char=${2:++i:1}
+      i=$((i + 1)) && char=${2:i:1}
       [[ $char ]] || open=backslash
       [[ $char == $'\n' ]] || word+=$char started=1
     elif [[ -z $open && $char == [\'\"] ]]; then

@@ -75,8 +75,11 @@ slurmc_signal_on_request() {
   [[ $SLURMC_LATE || -e ${STOP_FILE:-} || -e ${RELOAD_FILE:-} ]] || return 0
   slurmc_log "sending $SLURMC_SIGNAL to each worker, once it has a handler for it"
   set -m
-  slurmc_srun "$NNODES" 1 --overlap --mem=0 --gres=none --kill-on-bad-exit=0 bash -c \
-    "$(declare -f slurmc_handles slurmc_signal_workers); slurmc_signal_workers $SLURMC_SIGNAL" &
+  {
+    unset SLURM_GPUS_PER_NODE # Slurm 21.08 does not let steps share GPUs, so this one takes none
+    until slurmc_srun "$NNODES" 1 --overlap --mem=0 --gres=none --kill-on-bad-exit=0 bash -c \
+      "$(declare -f slurmc_handles slurmc_signal_workers); slurmc_signal_workers $SLURMC_SIGNAL"; do sleep 10; done
+  } &
   SLURMC_SIGNALLER=$!
   set +m
 }
