@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
 import subprocess
-import sysconfig
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,13 +15,15 @@ RULE = "shellcheck"
 TIMEOUT = 30
 
 _SEVERITIES: dict[str, Severity] = {"error": "error", "warning": "warning"}
-_NOT_FOLLOWING = "SC1090,SC1091"  # sourced files are on the cluster
+# SC1090 and SC1091 are about sourced files, which are on the cluster.
+_OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--exclude=SC1090,SC1091")
 
 
 def check_script(source: Source) -> list[Diagnostic]:
     """For a hand-written script."""
-    comments = _run(source.text)
-    if comments is None:
+    try:
+        comments = _run(source.text)
+    except subprocess.TimeoutExpired:
         return [_too_slow(source.line_span(1))]
     last = source.text.count("\n") + 1
     return [_diagnostic(c, _within(source.line_span(min(c["line"], last)), c, 0)) for c in comments]
@@ -33,58 +32,37 @@ def check_script(source: Source) -> list[Diagnostic]:
 def check_generated(text: str, origins: Sequence[Origin]) -> list[Diagnostic]:
     """Raises RuntimeError for a finding that only slurmc's own lines can have caused."""
     comments = _run(text)
-    users_bash = [
-        origin.span for origin in origins if origin.span and origin.verbatim_from is not None
-    ]
     if comments is None:
         return [_too_slow(next(origin.span for origin in origins if origin.span))]
-    found, strays = [], []
+    found: list[tuple[int, Diagnostic]] = []
+    strays = []
     for comment in comments:
         span, column = origins[min(comment["line"], len(origins)) - 1]
         if span is None:
             strays.append(comment)
         else:
-            found.append(
-                _diagnostic(comment, span if column is None else _within(span, comment, column))
-            )
-    if strays and not users_bash:
+            span = span if column is None else _within(span, comment, column)
+            found.append((comment["code"], _diagnostic(comment, span)))
+    if strays and not _users_bash(origins):
         raise RuntimeError(f"ShellCheck faults slurmc's own code: {strays[0]}")
-    # A block that is not whole bash may first break the parse in the lines after it.
-    broken = [
-        comment for comment in strays if comment["level"] == "error" and comment["code"] < 2000
-    ]
-    if broken and not any(diagnostic.severity == "error" for diagnostic in found):
-        before = origins[: broken[-1]["line"]]
-        blocks = [
-            origin.span for origin in before if origin.span and origin.verbatim_from is not None
-        ]
-        message = (
-            "the bash that ends here is not complete: a bracket, quote or keyword has no partner"
-        )
-        found.append(Diagnostic(RULE, "error", message, (blocks or users_bash)[-1]))
-    return found
+    gave_up = [comment["line"] for comment in comments if comment["code"] in _GAVE_UP]
+    if not gave_up:
+        return [diagnostic for _, diagnostic in found]
+    # One broken parse draws several comments, and may first show in the lines after its block.
+    errors = [(code in _GAVE_UP, each) for code, each in found if each.severity == "error"]
+    if errors:
+        return [min(errors, key=lambda error: error[0])[1]]
+    message = "the bash that ends here is not complete: a bracket, quote or keyword has no partner"
+    lines = _users_bash(origins[: max(gave_up)]) or _users_bash(origins)
+    return [Diagnostic(RULE, "error", message, lines[-1])]
 
 
-def _run(text: str) -> list[dict[str, Any]] | None:
-    """None if it takes too long."""
-    path = os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", "")))
-    program = shutil.which("shellcheck", path=path)
-    if not program:
-        raise CannotRun("ShellCheck is not installed: install it, or pass --no-shellcheck")
-    command = [
-        program,
-        "--norc",
-        "--shell=bash",
-        "--format=json1",
-        f"--exclude={_NOT_FOLLOWING}",
-        "-",
-    ]
-    env = {name: value for name, value in os.environ.items() if name != "SHELLCHECK_OPTS"}
-    data = text.encode(errors="replace")
-    try:
-        done = subprocess.run(command, input=data, capture_output=True, env=env, timeout=TIMEOUT)
-    except subprocess.TimeoutExpired:
-        return None
+def _users_bash(origins: Sequence[Origin]) -> list[Span]:
+    return [span for span, column in origins if span and column is not None]
+
+
+def _run(text: str) -> list[dict[str, Any]]:
+    done = _shellcheck(text)
     if done.returncode not in (0, 1) or not done.stdout:
         reason = (
             " ".join(done.stderr.decode(errors="replace").split()) or f"status {done.returncode}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from slurmc.backend.helpers import function_names, helper_calls, helpers
 from slurmc.ir.values import Bash
+from slurmc.source.origin import Origin
 from slurmc.source.span import Span
 
 WIDTH = 120
@@ -22,8 +23,7 @@ _SELF_CONTAINED = r"""(?x)(?:
 
 class Line(NamedTuple):
     text: str
-    origin: Span | None = None  # None for a line that is all slurmc's own
-    verbatim_from: int | None = None  # for a user's bash, the column where it starts
+    origin: Origin
 
 
 class Code:
@@ -33,7 +33,7 @@ class Code:
         self._calls: dict[str, list[str]] = {}
 
     def add(self, *lines: str, origin: Span | None = None) -> None:
-        self.lines += [Line(self._indent + line if line else "", origin) for line in lines]
+        self.lines += [Line(self._indent + line if line else "", Origin(origin)) for line in lines]
 
     def section(self, comment: str = "") -> None:
         if self.lines and self.lines[-1].text:
@@ -68,7 +68,7 @@ class Code:
         indent, start = self._indent if safe else "", 0
         for line in lines:
             origin = block.code.span(start, start + len(line))
-            self.lines.append(Line(indent + line if line else "", origin, len(indent)))
+            self.lines.append(Line(indent + line if line else "", Origin(origin, len(indent))))
             start += len(line) + 1
         if lines[-1].endswith("\\"):
             self.add("")
@@ -102,7 +102,9 @@ class Code:
         return [text for name, text in helpers().items() if name in used]
 
     def _names_in(self, lines: Iterable[Line]) -> list[str]:
-        return function_names("\n".join(line.text for line in lines if line.verbatim_from is None))
+        return function_names(
+            "\n".join(line.text for line in lines if line.origin.verbatim_from is None)
+        )
 
     def _reachable(self, names: list[str]) -> list[str]:
         found: dict[str, None] = {}

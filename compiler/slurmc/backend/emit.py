@@ -27,17 +27,17 @@ def emit(job: Job) -> Script:
     start.header(job, head)
     _Body(job, body).write()
     if any(
-        re.search(r"(^|[\s;&|(])(source|\.)\s", line.text) for line in body.lines if line.origin
+        re.search(r"(^|[\s;&|(])(source|\.)\s", line.text)
+        for line in body.lines
+        if line.origin.span
     ):
         head.add("# shellcheck source=/dev/null")
     head.add("set -euo pipefail", "")
     text = "".join(f"{helper}\n\n" for helper in body.helpers_used())
     text = re.sub(r"(?m)(?<=; }\n)\n(?=\w+\(\) { )", "", text)  # one-line functions stand together
-    helpers = [Line(line) for line in text.splitlines()]
-    lines = (*head.lines, *helpers, *body.lines)
-    return Script(
-        "".join(f"{line.text}\n" for line in lines), tuple(Origin(*line[1:]) for line in lines)
-    )
+    helpers = [Line(line, Origin(is_helper=True)) for line in text.splitlines()]
+    lines, origins = zip(*head.lines, *helpers, *body.lines, strict=True)
+    return Script("".join(f"{line}\n" for line in lines), origins)
 
 
 class _Body:

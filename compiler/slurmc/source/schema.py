@@ -9,20 +9,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jsonschema import Draft7Validator, ValidationError
-
+from slurmc.source.conforms import conforms
 from slurmc.source.diagnostic import INVALID_SPEC, Diagnostic, closest, listed
 from slurmc.source.span import Span
 from slurmc.source.tree import Mapping, Node, Scalar, Sequence
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 Path = tuple[str | int, ...]
 
 MAX_PROBLEMS = 100
 
 _NOUNS = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true or false"}
-_validators: dict[str, Draft7Validator] = {}
+_by_title: dict[str, dict[str, Any]] = {}
 
 
 class Problem(NamedTuple):
@@ -38,10 +40,7 @@ def validate(tree: Node, schema: dict[str, Any]) -> list[Diagnostic]:
 
 def find_problems(tree: Node, schema: dict[str, Any]) -> list[Problem]:
     """At most one for each key or value, and at most MAX_PROBLEMS."""
-    title = schema["title"]
-    if title not in _validators:
-        _validators[title] = Draft7Validator(_inlined(schema, schema.get("definitions", {})))
-    errors = _validators[title].iter_errors(as_an_editor_reads(tree))
+    errors = _errors(as_an_editor_reads(tree), without_references(schema))
     reworded = (problem for error in errors for problem in _reword(error, tree))
     by_path: dict[Path, Problem] = {}
     for problem in chain(_missing_values(tree, ()), reworded):
@@ -52,8 +51,21 @@ def find_problems(tree: Node, schema: dict[str, Any]) -> list[Problem]:
     return sorted(by_path.values(), key=lambda problem: problem.diagnostic.span.start)
 
 
+def _errors(document: Any, schema: dict[str, Any]) -> Iterator[ValidationError]:
+    if not conforms(document, schema):
+        from jsonschema import Draft7Validator
+
+        yield from Draft7Validator(schema).iter_errors(document)
+
+
+def without_references(schema: dict[str, Any]) -> dict[str, Any]:
+    """With each `$ref` replaced by its definition."""
+    if schema["title"] not in _by_title:
+        _by_title[schema["title"]] = _inlined(schema, schema.get("definitions", {}))
+    return _by_title[schema["title"]]
+
+
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    """Without `$ref`, whose lookups take most of jsonschema's time."""
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:

@@ -1,0 +1,171 @@
+"""Measures slurmc against a yardstick, in interleaved runs, and prints each ratio and target.
+
+Usage: .venv/bin/python benchmarks/run.py [ROUNDS]
+
+TorchX is measured too if it is installed, and the script's own start-up where the test cluster
+can run.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+REFERENCE = (
+    *("frontier-finetune", "frontier-megatron", "aws-pretrain"),
+    *("accelerate-grpo", "aws-single-node"),
+)
+SCRIPT = ROOT / "tests/cases/global-batch-divisibility/good/job.sbatch"
+TORCHX = "run --dryrun -s slurm dist.ddp -j 2x8 --gpu 8 --script train.py"
+START_UP = """
+seconds() { # from the start of the script to its first worker
+  for round in 1 2 3 4 5; do
+    id=$(sbatch --parsable --output=/dev/null "$1")
+    while [[ $(squeue -h -j "$id") ]]; do sleep 0.1; done
+    echo "$1 $(<began) $(sort -n started | head -n 1)"; rm started
+  done
+}
+seconds bare.sh; seconds job.sh
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def measure(command: list[str], folder: Path) -> Cost:
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(
+        [BIN / command[0], *command[1:]], cwd=folder, env=ENV, stdout=quiet, stderr=quiet
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"{' '.join(command)} exited {child.returncode}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def make_inputs(folder: Path) -> None:
+    shutil.copytree(ROOT / "specs", folder, dirs_exist_ok=True)
+    shutil.copy(SCRIPT, folder)
+    specs = [(folder / f"{name}.yaml").read_text() for name in REFERENCE]
+    for count in (200, 2000):
+        many = folder / str(count)
+        shutil.copytree(folder / "configs", many / "configs")
+        for index in range(count):
+            (many / f"{index}.yaml").write_text(f"{specs[index % 5]}name: job-{index}\n")
+    head, steps = specs[1].split("steps:\n")
+    larger = "".join(steps.replace("name: train", f"name: train{n}") for n in range(14))
+    (folder / "large.yaml").write_text(f"{head}steps:\n{larger}")
+    head, body = SCRIPT.read_text().split("set -eo pipefail\n")
+    (folder / "large.sbatch").write_text(f"{head}set -eo pipefail\n{body * 13}")
+
+
+def commands() -> dict[str, list[str]]:
+    lines = {
+        "version": "--version",
+        "script": "lint job.sbatch",
+        "large script": "lint large.sbatch",
+        "large spec": "lint --no-shellcheck large.yaml",
+        "200": "lint --no-shellcheck 200",
+        "2000": "lint --no-shellcheck 2000",
+    }
+    for name in REFERENCE:
+        lines[f"lint {name}"] = f"lint --no-shellcheck {name}.yaml"
+        lines[f"compile {name}"] = f"compile --no-shellcheck {name}.yaml"
+        lines[f"shellcheck {name}"] = f"compile {name}.yaml"
+    found = {name: ["slurmc", *line.split()] for name, line in lines.items()}
+    if (BIN / "torchx").exists():
+        found["torchx"] = ["torchx", *TORCHX.split()]
+    return {"yardstick": ["python", "-c", "import click, ruamel.yaml, jsonschema"], **found}
+
+
+def run_rounds(folder: Path, rounds: int) -> dict[str, Cost]:
+    """Medians. A first round fills the caches and is not counted; 2,000 specs are linted once."""
+    costs: dict[str, list[Cost]] = {name: [] for name in commands()}
+    for turn in range(rounds + 1):
+        for name, command in commands().items():
+            if name != "2000" or turn == rounds:
+                costs[name] += [measure(command, folder)][:turn]
+    return {name: Cost(*map(median, zip(*runs, strict=True))) for name, runs in costs.items()}
+
+
+def start_up(folder: Path) -> float:
+    """How many seconds more than a bare srun a script takes to start its first worker."""
+    worker = "date +%s.%N >>started"
+    sets = ["--set", "steps.train.launcher=srun", "--set", f"steps.train.command=sh -c '{worker}'"]
+    measure(["slurmc", "compile", "smallest.yaml", "-o", "job.sh", *sets], folder)
+    header, body = (folder / "job.sh").read_text().split("set -euo pipefail\n", 1)
+    began = f"{header}date +%s.%N >began\n"
+    (folder / "job.sh").write_text(f"{began}set -euo pipefail\n{body}")
+    (folder / "bare.sh").write_text(f"{began}srun -n16 --ntasks-per-node=8 -c8 sh -c '{worker}'\n")
+    command = [str(ROOT / "tests/cluster/testcluster"), "--", "bash", "-c", START_UP]
+    rows = [
+        row.split() for row in subprocess.check_output(command, cwd=folder, text=True).splitlines()
+    ]
+    bare, job = (
+        median(float(end) - float(start) for script, start, end in rows if script == name)
+        for name in ("bare.sh", "job.sh")
+    )
+    return job - bare
+
+
+def report(what: str, value: float, unit: str, target: float | None = None) -> None:
+    verdict = "" if target is None else f"{'meets' if value <= target else 'MISSES'} {target}"
+    print(f"{what:<58}{value:7.2f} {unit:<4}{verdict}")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        make_inputs(folder)
+        costs = run_rounds(folder, int(sys.argv[1]) if sys.argv[1:] else 11)
+        has_cluster = os.geteuid() == 0 and shutil.which("slurmctld")
+        extra = start_up(folder) if has_cluster else None
+
+    def ratio(name: str, base: str = "yardstick") -> float:
+        return costs[name].seconds / costs[base].seconds
+
+    report("yardstick", costs["yardstick"].seconds * 1000, "ms")
+    for name in REFERENCE:
+        report(f"lint --no-shellcheck {name}", ratio(f"lint {name}"), "×", 1.5)
+        report(f"compile --no-shellcheck {name}", ratio(f"compile {name}"), "×", 1.5)
+        report(f"compile {name}", ratio(f"shellcheck {name}"), "×", 2.3)
+    largest = max(
+        costs[f"{verb} {name}"].mebibytes for verb in ("lint", "compile") for name in REFERENCE
+    )
+    report("memory for a reference spec", largest, "MiB", 40)
+    report("lint of a hand-written script", ratio("script"), "×", 1.2)
+    report("--version", ratio("version"), "×", 0.6)
+    one = median(costs[f"lint {name}"].seconds for name in REFERENCE)
+    report("200 specs, against one", costs["200"].seconds / one, "×", 25)
+    report("2,000 specs, against 200", ratio("2000", "200"), "×", 11)
+    report("memory for 2,000 specs", costs["2000"].mebibytes, "MiB", 200)
+    for large, usual in (("large spec", "lint frontier-megatron"), ("large script", "script")):
+        report(f"{large}, ten times the usual: time", ratio(large, usual), "×", 10)
+        report(
+            f"{large}, ten times the usual: memory",
+            costs[large].mebibytes / costs[usual].mebibytes,
+            "×",
+            10,
+        )
+    if "torchx" in costs:
+        report("TorchX, rendering one job", ratio("torchx"), "×")
+    if extra is not None:
+        report("start-up on 2 nodes, beyond a bare srun", extra, "s", 1)
+
+
+if __name__ == "__main__":
+    main()
