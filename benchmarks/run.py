@@ -47,8 +47,10 @@ class Cost(NamedTuple):
 def measure(command: list[str], folder: Path) -> Cost:
     start = time.perf_counter()
     quiet = subprocess.DEVNULL
+    # Even TorchX's dry run calls sinfo if it can, which would search the network for a controller.
+    env = ENV | {"PATH": str(BIN)} if command[0] == "torchx" else ENV
     child = subprocess.Popen(
-        [BIN / command[0], *command[1:]], cwd=folder, env=ENV, stdout=quiet, stderr=quiet
+        [BIN / command[0], *command[1:]], cwd=folder, env=env, stdout=quiet, stderr=quiet
     )
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
