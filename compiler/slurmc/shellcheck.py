@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
+import re
+import shutil
 import subprocess
+import sysconfig
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +19,7 @@ RULE = "shellcheck"
 TIMEOUT = 30
 
 _SEVERITIES: dict[str, Severity] = {"error": "error", "warning": "warning"}
+_GAVE_UP = (1072, 1073)  # "could not parse this", after any comment that says why
 # SC1090 and SC1091 are about sourced files, which are on the cluster.
 _OPTIONS = ("--norc", "--shell=bash", "--format=json1", "--exclude=SC1090,SC1091")
 
@@ -31,13 +36,14 @@ def check_script(source: Source) -> list[Diagnostic]:
 
 def check_generated(text: str, origins: Sequence[Origin]) -> list[Diagnostic]:
     """Raises RuntimeError for a finding that only slurmc's own lines can have caused."""
-    comments = _run(text)
-    if comments is None:
+    try:
+        comments = [] if _passes_quick_look(text, origins) else _run(text)
+    except subprocess.TimeoutExpired:
         return [_too_slow(next(origin.span for origin in origins if origin.span))]
     found: list[tuple[int, Diagnostic]] = []
     strays = []
     for comment in comments:
-        span, column = origins[min(comment["line"], len(origins)) - 1]
+        span, column, _ = origins[min(comment["line"], len(origins)) - 1]
         if span is None:
             strays.append(comment)
         else:
@@ -58,7 +64,31 @@ def check_generated(text: str, origins: Sequence[Origin]) -> list[Diagnostic]:
 
 
 def _users_bash(origins: Sequence[Origin]) -> list[Span]:
-    return [span for span, column in origins if span and column is not None]
+    return [span for span, column, _ in origins if span and column is not None]
+
+
+def _passes_quick_look(text: str, origins: Sequence[Origin]) -> bool:
+    """Without the helpers and the data-flow analysis, which take three quarters of the time.
+
+    Data flow mostly takes findings away, so a script that has any is then checked in full.
+    """
+    lines = list(zip(text.split("\n"), origins, strict=False))
+    helpers = " ".join(line for line, origin in lines if origin.is_helper)
+    rest = [line for line, origin in lines if not origin.is_helper]
+    read_by_helpers = ["export", "PATH", *sorted(set(re.findall(r"\bSLURMC_\w+", helpers)))]
+    quick = "\n".join([*rest, " ".join(read_by_helpers)])
+    return _shellcheck(quick, "--extended-analysis=false").returncode == 0
+
+
+def _shellcheck(text: str, *options: str) -> subprocess.CompletedProcess[bytes]:
+    path = os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", "")))
+    program = shutil.which("shellcheck", path=path)
+    if not program:
+        raise CannotRun("ShellCheck is not installed: install it, or pass --no-shellcheck")
+    command = [program, *_OPTIONS, *options, "-"]
+    env = {name: value for name, value in os.environ.items() if name != "SHELLCHECK_OPTS"}
+    data = text.encode(errors="replace")
+    return subprocess.run(command, input=data, capture_output=True, env=env, timeout=TIMEOUT)
 
 
 def _run(text: str) -> list[dict[str, Any]]:
