@@ -295,7 +295,8 @@ export START_TIME
 SLURMC_CPUS=$(tr , '\n' <<<"$SLURM_JOB_CPUS_PER_NODE" | cut -d'(' -f1 | sort -rn | tail -n 1)
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{CPUS,GPUS,TRES}_PER_TASK SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION
+unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
+  "${!SLURM_CPU_BIND@}" SLURM_CPUS_PER_TASK SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # Params: set one in the environment of sbatch to change it.
 export WORKSPACE="${WORKSPACE-/shared/grpo}"

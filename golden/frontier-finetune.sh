@@ -246,7 +246,8 @@ export GPUS_PER_NODE=${SLURM_GPUS_PER_NODE##*:}
 SLURMC_CPUS=$SLURM_CPUS_PER_TASK
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{CPUS,GPUS,TRES}_PER_TASK SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION
+unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
+  "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # Params: set one in the environment of sbatch to change it.
 export PROJECT="${PROJECT-/lustre/orion/abc123/proj-shared}"
@@ -424,12 +425,12 @@ task_baseline() {
   export GLOO_SOCKET_IFNAME=${GLOO_SOCKET_IFNAME:-$(slurmc_interface)}
   export RANK=$((NODE_RANK * SLURMC_PROCS + SLURM_LOCALID)) LOCAL_RANK=$SLURM_LOCALID
   export LOCAL_WORLD_SIZE=$SLURMC_PROCS
-  set -a
+  set +u -a
   # shellcheck disable=SC2034 # set -a exports what this sets
   {
     ((LOCAL_RANK == 0)) || WANDB_MODE=disabled
   }
-  set +a
+  set +a -u
   exec python scripts/answer.py --model_path "${LOCAL_DIR}/model" --dataset_path "${LOCAL_DIR}/data/test.json" \
     --seed 7 --sample_size 20
 }
@@ -448,12 +449,12 @@ task_train() {
   export GLOO_SOCKET_IFNAME=${GLOO_SOCKET_IFNAME:-$(slurmc_interface)}
   export RANK=$((NODE_RANK * SLURMC_PROCS + SLURM_LOCALID)) LOCAL_RANK=$SLURM_LOCALID
   export LOCAL_WORLD_SIZE=$SLURMC_PROCS
-  set -a
+  set +u -a
   # shellcheck disable=SC2034 # set -a exports what this sets
   {
     ((LOCAL_RANK == 0)) || WANDB_MODE=disabled
   }
-  set +a
+  set +a -u
   exec python scripts/finetune.py --model_path "${LOCAL_DIR}/model" --dataset_path "${LOCAL_DIR}/data/test.json" \
     --output_dir "${LOCAL_DIR}/checkpoints" --deepspeed configs/zero3.json --bf16 --seed 7 --num_train_epochs 1 \
     --learning_rate 2e-5 --per_device_train_batch_size "${MICRO_BATCH}" --gradient_accumulation_steps "${GRAD_ACCUM}" \

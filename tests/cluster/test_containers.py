@@ -76,11 +76,11 @@ def test_pyxis_gets_the_image_mounts_and_workdir_as_srun_options():
     container = {
         "runtime": "pyxis",
         "image": "nvcr.io#nvidia/pytorch:25.01",
-        "mounts": ["/a:/b:ro"],
+        "mounts": ["a:/b:ro"],
     }
     step = {"name": "train", "launcher": "torchrun", "command": "python train.py"}
     script = slurmc.compile({"slurmc": 1, "container": container, "steps": [step]}).script
-    assert 'printf -v SLURMC_MOUNTS %s, "$PWD" "$RUN_DIR" /a:/b:ro\n' in script
+    assert 'printf -v SLURMC_MOUNTS %s, "$PWD" "$RUN_DIR" ./a:/b:ro\n' in script
     for option in (
         'image="nvcr.io#nvidia/pytorch:25.01"',
         'mounts="${SLURMC_MOUNTS%,}"',

@@ -209,6 +209,7 @@ def test_setup_env_params_conditions_and_files(cluster):
               )
         env:
           REPORTS: ..
+          THREADS: ${SLURM_CPUS_PER_TASK}
           LIST: {prepend: /a}
           MORE: {append: /z}
           GONE: {unset: true}
@@ -224,7 +225,7 @@ def test_setup_env_params_conditions_and_files(cluster):
           - name: train
             launcher: srun
             wrapper: ./wrap
-            before: FROM_BEFORE=b$NODE_RANK
+            before: FROM_BEFORE=b$NODE_RANK$UNSET
             parallel: {tensor: 2}
             batch: {tokens: 1000, seq_len: 10, max_micro: 8, tolerance: 5%}
             files:
@@ -238,7 +239,7 @@ def test_setup_env_params_conditions_and_files(cluster):
     report = cluster.reports()[3]
     assert report["argv"] == ["--verbose", "a b", "", "b1", "x"]
     expected = {"EARLY": "0:!", "HEREDOC": "  kept", "LIST": "/a", "MORE": "/y:/z", "GONE": None}
-    expected |= {"DEBUG": "true", "VERBOSE": "1", "QUIET": None, "WRAPPED": "yes"}
+    expected |= {"DEBUG": "true", "VERBOSE": "1", "QUIET": None, "THREADS": "8", "WRAPPED": "yes"}
     expected |= {
         "DATA_PARALLEL": "2",
         "GLOBAL_BATCH": "100",

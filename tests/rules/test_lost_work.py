@@ -162,3 +162,18 @@ def test_undefined_variable(tmp_path, top, word, expected):
 )
 def test_unused_param(tmp_path, top, expected):
     assert severities(tmp_path, "unused-param", spec(top)) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("train.py", "warning"),
+        ("-m pkg.train", "warning"),
+        ("./train.py", ""),
+        ("python -m pkg.train", ""),
+        ("${HOME}/train.py", ""),
+        ("tune run", ""),
+    ],
+)
+def test_missing_interpreter(tmp_path, command, expected):
+    assert severities(tmp_path, "missing-interpreter", spec(command=command)) == expected

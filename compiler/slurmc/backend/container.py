@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from slurmc.backend.shell import Shell
 from slurmc.ir.job import Container, Job
 from slurmc.ir.steps import Launch
 from slurmc.ir.values import EnvEntry
 from slurmc.ir.variables import CACHE_VARIABLES, setup_entries
 from slurmc.shell.quote import quote
-from slurmc.shell.text import Text
+from slurmc.shell.text import Literal, Text
 
 
 def srun_words(job: Job, container: Container, launch: Launch, shell: Shell) -> list[str]:
@@ -20,7 +22,10 @@ def srun_words(job: Job, container: Container, launch: Launch, shell: Shell) -> 
     folders += ["${STOP_FILE%/*}"] * bool(launch.stop_file) + ["${RELOAD_FILE%/*}"] * bool(
         launch.reload_file
     )
-    mounts = [*(f'"{folder}"' for folder in folders), *map(quote, container.mounts)]
+    mounts = [
+        *(f'"{folder}"' for folder in folders),
+        *(quote(_as_path(mount)) for mount in container.mounts),
+    ]
     shell.code.add("# An image's own variables would hide the spec's, so the task sets them again.")
     shell.code.command(
         ["local -x SLURMC_ENV; SLURMC_ENV=$(declare -p", *_copied(job), "2>/dev/null || true)"]
@@ -44,6 +49,12 @@ def srun_words(job: Job, container: Container, launch: Launch, shell: Shell) -> 
     )
     binds = [f"--bind {mount}" for mount in mounts]
     return ["apptainer exec", *gpu_flag, '--pwd "$PWD"', *binds, *args, quote(container.image)]
+
+
+def _as_path(mount: Text) -> Text:
+    """Pyxis refuses a relative source unless it starts with a dot, or is one of its two keywords."""
+    is_relative = re.match(r"(?!(tmpfs|umount):)\w", mount.prefix)
+    return mount._replace(parts=(Literal("./", mount.span), *mount.parts)) if is_relative else mount
 
 
 def restore_env(job: Job, shell: Shell) -> None:

@@ -11,13 +11,17 @@ from slurmc.shell.quote import quote
 from slurmc.shell.text import Text, Variable
 from slurmc.source.diagnostic import listed
 
-# Output variables of an outer job that srun reads as input, by the sbatch option that sets each.
+# sbatch exports these for its options, and srun reads them as its own.
 _INHERITED = {
     "SLURM_MEM_PER_{CPU,GPU,NODE}": None,
-    "SLURM_{CPUS,GPUS,TRES}_PER_TASK": None,
+    "SLURM_{GPUS,TRES}_PER_TASK": None,
+    "SLURM_{CPUS,NTASKS}_PER_GPU": None,
     "SLURM_GPUS": None,
     '"${!SLURM_CPU_BIND@}"': None,
+    "SLURM_CPUS_PER_TASK": "cpus-per-task",
     "SLURM_DISTRIBUTION": "distribution",
+    "SLURM_GPU_BIND": "gpu-bind",
+    "SLURM_TRES_BIND": "tres-bind",
 }
 
 

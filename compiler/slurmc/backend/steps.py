@@ -145,9 +145,9 @@ class _LaunchedStep:
             code.add("export GLOO_SOCKET_IFNAME=${GLOO_SOCKET_IFNAME:-$(slurmc_interface)}")
         code.add(*self.plan.in_task)
         if launch.before:
-            code.add("set -a")
+            code.add("set +u -a")
             shell.exported_bash(launch.before)
-            code.add("set +a")
+            code.add("set +a -u")
         if not self.has_shim:
             self._worker(shell)
             return

@@ -1,9 +1,10 @@
 """Mistakes that let a job be submitted, and then waste its time or lose its results."""
 
-from slurmc.rules.lost_work import debug, disks, placeholders, secrets, variables
+from slurmc.rules.lost_work import commands, debug, disks, placeholders, secrets, variables
 
 RULES = (
     placeholders.placeholder,
+    commands.missing_interpreter,
     secrets.hardcoded_secret,
     debug.debug_setting_in_long_job,
     disks.checkpoint_not_copied,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from slurmc.ir.job import Activate, Job, Modules
+from slurmc.ir.job import Activate, Job, Modules, Param
 from slurmc.ir.steps import Launch
 from slurmc.ir.values import Bash
 from slurmc.ir.variables import (
@@ -17,8 +17,10 @@ from slurmc.ir.variables import (
     is_reserved,
     readings,
     setup_entries,
+    uses_in,
 )
 from slurmc.rules.rule import Context, Finding, rule
+from slurmc.shell.text import Use
 from slurmc.source.diagnostic import closest
 
 # What a login, a site, Slurm or a launcher usually sets.
@@ -41,19 +43,19 @@ _MOST_REPORTED = 32
 def undefined_variable(context: Context) -> Iterator[Finding]:
     if not (spec := context.spec):
         return
-    declared = _declared(spec)
+    declared, early = _declared(spec), set(_before_their_entry(spec))
     first_uses: dict[str, Reading] = {}
     for reading in readings(spec):
         name = reading.use.name
         if name in first_uses or not reading.use.required or is_reserved(name):
             continue
-        is_set = name in declared and declared[name] <= reading.stage
+        is_set = name in declared and declared[name] <= reading.stage and reading.use not in early
         if not (is_set or re.fullmatch(_USUAL, name) or _may_be_set(spec, reading)):
             first_uses[name] = reading
     for name, reading in islice(first_uses.items(), _MOST_REPORTED):
         help = f"declare it under `params`, as `{name}: {{required: true}}` if it has no default"
         if name in declared:
-            help = "it is set later in the job: make it a param"
+            help = "it is set later in the job: set it earlier, or make it a param"
         elif meant := closest(name, [*declared, *SET_IN], 0.8):
             help = f"did you mean `{meant}`?"
         message = f"nothing sets `{name}` here, so the job stops unless the submitter exports it"
@@ -75,6 +77,16 @@ def _declared(spec: Job) -> dict[str, Stage]:
         | dict.fromkeys((entry.name for entry in setup_entries(spec)), Stage.SETUP)
         | dict.fromkeys(early, Stage.START)
     )
+
+
+def _before_their_entry(spec: Job) -> Iterator[Use]:
+    """Uses in `params` and `env` of a name that only a later entry there sets."""
+    earlier = set(_declared(spec._replace(params=(), setup=(), env=())))
+    for entry in (*spec.params, *setup_entries(spec), *spec.env):
+        text = entry.default if isinstance(entry, Param) else entry.text
+        uses = uses_in([text])
+        yield from (use for use in uses if use.name not in earlier and use.name != entry.name)
+        earlier.add(entry.name)
 
 
 def _may_be_set(spec: Job, reading: Reading) -> bool:
