@@ -55,7 +55,7 @@ slurmc_logged() {
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
 slurmc_failed() {
-  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $BASH_COMMAND"
+  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $3"
 }
 
 slurmc_set_traps() {
@@ -372,7 +372,7 @@ slurmc_set_traps
 rm -f -- "${RUN_DIR}/STOP" # left by an earlier job
 
 # Setup.
-trap 'slurmc_failed $? setup' ERR
+trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 declare -a SLURMC_WORDS_MODULES
 slurmc_split MODULES "$MODULES"

@@ -51,7 +51,7 @@ slurmc_task() {
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
 slurmc_failed() {
-  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $BASH_COMMAND"
+  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $3"
 }
 
 slurmc_set_traps() {
@@ -308,7 +308,7 @@ slurmc_handover 1800
 rm -f -- logs/STOP logs/RELOAD # left by an earlier job
 
 # Setup.
-trap 'slurmc_failed $? setup' ERR
+trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 source .venv/bin/activate
 set +a -euo pipefail
@@ -343,7 +343,7 @@ task_train() {
 attempt_train() {
   local SLURMC_PROCS WORLD_SIZE DATA_PARALLEL GLOBAL_BATCH MICRO_BATCH GRAD_ACCUM
   size_train
-  trap 'slurmc_failed $? before_attempt' ERR
+  trap 'slurmc_failed $? before_attempt "$BASH_COMMAND"' ERR
   set +u -a
   source configs/run-args.sh
   ./check-gpus.sh || exit 3

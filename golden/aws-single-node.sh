@@ -50,7 +50,7 @@ slurmc_task() {
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
 slurmc_failed() {
-  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $BASH_COMMAND"
+  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $3"
 }
 
 slurmc_prepend() { [[ -z $2 ]] || export "$1=$2${!1:+:${!1}}"; }
@@ -104,7 +104,7 @@ slurmc_finish() { rm -f "$SLURMC_SCRATCH".*; rmdir "$RUN_DIR" "${RUN_DIR%/*}" 2>
 trap slurmc_finish EXIT
 
 # Setup.
-trap 'slurmc_failed $? setup' ERR
+trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 module load cuda/11.6 openmpi
 source .venv/bin/activate

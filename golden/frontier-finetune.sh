@@ -49,7 +49,7 @@ slurmc_task() {
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
 slurmc_failed() {
-  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $BASH_COMMAND"
+  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $3"
 }
 
 slurmc_set_traps() {
@@ -309,7 +309,7 @@ SLURMC_LOCAL=made
 slurmc_each_node "$(declare -f slurmc_make_local slurmc_die slurmc_log); slurmc_make_local" || exit 3
 
 # Setup.
-trap 'slurmc_failed $? setup' ERR
+trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 set -- # or a sourced file would take the job's arguments for its own
 module load PrgEnv-gnu/8.6.0 rocm/6.3.1 craype-accel-amd-gfx90a gcc/12.2.0

@@ -48,7 +48,7 @@ slurmc_task() {
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
 slurmc_failed() {
-  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $BASH_COMMAND"
+  [[ $- != *e* ]] || slurmc_die "$1" "$2 failed with status $1 at: $3"
 }
 
 slurmc_unset() { slurmc_die 2 "$1 has no value: export it before sbatch, or set it in the spec"; }
@@ -142,7 +142,7 @@ slurmc_finish() { rm -f "$SLURMC_SCRATCH".*; rmdir "$RUN_DIR" "${RUN_DIR%/*}" 2>
 trap slurmc_finish EXIT
 
 # Setup.
-trap 'slurmc_failed $? setup' ERR
+trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 set -- # or a sourced file would take the job's arguments for its own
 [[ -n ${PROJECT:-} ]] || slurmc_unset PROJECT

@@ -132,7 +132,7 @@ class Shell:
     @contextmanager
     def users_turn(self, key: str) -> Iterator[None]:
         """For the spec's bash in this very shell: no `set -u`, and all that it sets is exported."""
-        self.code.add(f"trap 'slurmc_failed $? {key}' ERR", "set +u -a")
+        self.code.add(f"""trap 'slurmc_failed $? {key} "$BASH_COMMAND"' ERR""", "set +u -a")
         yield
         self.code.add("set +a -euo pipefail", "trap - ERR")
 
