@@ -93,7 +93,7 @@ def network(job: Job, shell: Shell, rendezvous: bool) -> None:
     address = "MASTER_ADDR" + ("" if address_from_interface else "=${SLURMC_HOSTS%%$'\\n'*}")
     number = shell.number(port, least=1024) if port else "$((20000 + SLURM_JOB_ID % 10000))"
     if port and job.sweep:
-        number = f"$(({number} + SLURM_ARRAY_TASK_ID))"
+        number = f"$(({port.value} + SLURM_ARRAY_TASK_ID))"
     code.add(f"export {address} MASTER_PORT={number}")
 
 
