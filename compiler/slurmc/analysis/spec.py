@@ -30,7 +30,7 @@ class Scenarios(NamedTuple):
 
 
 def analyse_spec(job: Job, cluster: Cluster | None, files: Files, settings: Settings) -> Scenarios:
-    """Raises InputError for a value that grows past its limit."""
+    """Raises InputError for a value that grows past its limit, or is not the number it must be."""
     (first,), total = scenarios(job, 1)
     work = Work()
     facts = [_analyse(job, first, work, cluster, files, settings)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from slurmc.facts.fact import Fact, Known, Unknown
@@ -10,10 +11,11 @@ from slurmc.facts.value import MAX_LENGTH, Gap, Meaning, Part, Piece, Symbol, Va
 from slurmc.ir.values import FALSE_WORDS, Condition, EnvEntry, Number
 from slurmc.shell import text as shell
 from slurmc.shell.split import split_words
-from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, InputError, Label
 from slurmc.source.span import Span
 
 MAX_WORK = 250_000
+_CHARACTERS_IN_A_PIECE = 100
 _SLURM_SYMBOLS = {
     "SLURM_JOB_ID": Meaning.JOB_ID,
     "SLURM_JOB_NODELIST": Meaning.NODE_LIST,
@@ -39,7 +41,7 @@ class Work:
 
 
 class Scope:
-    """The variables at one point of the job. Expanding raises InputError past the size limit."""
+    """The variables at one point of the job. Raises InputError for a value that cannot work."""
 
     def __init__(self, work: Work) -> None:
         self.work = work
@@ -102,10 +104,14 @@ class Scope:
     def number(self, number: Number) -> Known[int] | Unknown:
         if isinstance(number.value, int):
             return Known(number.value, number.span)
-        fact = self._lookup(number.value, number.span).number()
-        if isinstance(fact, Known) and not 0 < fact.value < 10**10:
-            return Unknown(f"`{number.value}` is {fact.value}")
-        return fact
+        value = self._lookup(number.value, number.span)
+        if value.text is None or re.fullmatch("[1-9][0-9]{0,9}", value.text):
+            return value.number()
+        if self.opaque or not value.text:  # bash or the submitter may yet set it
+            return Unknown(f"`{number.value}` is `{value.text}`")
+        message = f"`{number.value}` is `{value.text[:40]}`, so the job would stop at its start"
+        help = "it must be a whole number above 0, with no 0 in front"
+        raise InputError(message, value.origin, help, related=(Label(number.span, "used here"),))
 
     def text(self, text: shell.Text) -> Value:
         parts: list[Part] = []
@@ -113,11 +119,14 @@ class Scope:
         for part in self._parts(text.parts):
             parts.append(part)
             length += len(part.text) if isinstance(part, Piece) else 0
-            self.work.add(1, text.span)
-            if length > MAX_LENGTH:
+            if max(length, len(parts)) > MAX_LENGTH:
                 message = f"this value is longer than {MAX_LENGTH >> 10} KiB once it is expanded"
                 raise InputError(message, text.span, rule=LIMIT_EXCEEDED)
-        return Value(tuple(parts), text.span)
+        self.work.add(len(parts) + length // _CHARACTERS_IN_A_PIECE, text.span)
+        value = Value(tuple(parts), text.span)
+        # What repeating a variable has multiplied is kept in one piece.
+        whole = value.text if len(parts) > 100 * len(text.parts) else None
+        return value if whole is None else Value.of(whole, text.span)
 
     def words(self, words: Iterable[shell.Word]) -> Iterator[Value]:
         for word in words:

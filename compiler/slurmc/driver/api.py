@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import LiteralScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from slurmc.driver.check import Check
 from slurmc.driver.compile import compile_spec
@@ -146,19 +147,24 @@ def _plain(value: object) -> object:
 def _source(spec: Mapping[str, object]) -> Source:
     yaml, text = YAML(), io.BytesIO()
     yaml.width = 1 << 20
-    yaml.dump(_with_blocks(json.loads(_spelt(spec))), text)
+    yaml.dump(_styled(json.loads(_spelt(spec))), text)
     return decode("<job>", text.getvalue())
 
 
-def _with_blocks(value: object) -> object:
-    """Text of several lines becomes a `|` block, in which words may have comments."""
+def _styled(value: object) -> object:
+    """Text of several lines becomes a `|` block, in which words may have comments.
+
+    Other text that is not ASCII is quoted, or its curly quotes would be taken for a typing error.
+    """
     if isinstance(value, dict):
-        return {key: _with_blocks(each) for key, each in value.items()}
+        return {key: _styled(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_with_blocks(each) for each in value]
-    if isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable():
+        return [_styled(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    if "\n" in value.strip() and re.sub("[\n\t]", "", value).isprintable():
         return LiteralScalarString(value)
-    return value
+    return value if value.isascii() else DoubleQuotedScalarString(value)
 
 
 def _result(diagnostics: Iterable[Diagnostic], script: str | None = None) -> Result:

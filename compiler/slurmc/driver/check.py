@@ -174,6 +174,7 @@ class Check:
 
 
 def _sampled(checked: int, total: int, span: Span) -> list[Diagnostic]:
-    message = f"only a sample of {checked} of this spec's {total:,} scenarios was checked"
+    count = f"{total:,}" if total < 10**12 else "trillions of"
+    message = f"only a sample of {checked} of this spec's {count} scenarios was checked"
     help = "check another with `--param NAME=VALUE`"
     return [Diagnostic(LIMIT_EXCEEDED, "note", message, span, help=help)] if total > checked else []

@@ -24,7 +24,8 @@ def compile_spec(source: Source, options: Options) -> Checked:
 
 
 def refuse_to_overwrite(target: Path, inputs: list[Path]) -> None:
-    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+    is_input = target.exists() and any(p.exists() and target.samefile(p) for p in inputs)
+    if is_input or target.name == ".slurmc.yaml":
         raise CannotRun(f"{target} is one of the spec's own files: choose another output")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 
 from slurmc.shell.text import ARGUMENTS, Literal, Optional, Part, Spread, Text, Variable, Word
@@ -40,8 +40,17 @@ def words_array(name: str) -> str:
 def _literal(text: str) -> str:
     if _ODD.search(text):
         return "$'" + "".join(map(_escaped, text)) + "'"
-    escaped = '"' + re.sub(r'([$`"\\])', r"\\\1", text.removeprefix("~")) + '"'
-    return "\\~" + escaped if text.startswith("~") else escaped
+    return "\\~" + _double_quoted(text[1:]) if text.startswith("~") else _double_quoted(text)
+
+
+def _in_braces(text: str) -> str:
+    """Inside "${...}" bash reads the result of $'...' again, so that holds no ordinary text."""
+    runs = filter(None, _ODD.split(text))
+    return "".join(_literal(run) if _ODD.match(run) else _double_quoted(run) for run in runs)
+
+
+def _double_quoted(text: str) -> str:
+    return '"' + re.sub(r'([$`"\\])', r"\\\1", text) + '"'
 
 
 def _escaped(character: str) -> str:
@@ -53,21 +62,21 @@ def _escaped(character: str) -> str:
     )
 
 
-def _quoted(parts: Iterable[Part]) -> str:
+def _quoted(parts: Iterable[Part], literal: Callable[[str], str] = _literal) -> str:
     pieces: list[str] = []
     for is_literal, run in groupby(parts, key=lambda part: isinstance(part, Literal)):
         if is_literal:
-            pieces.append(_literal("".join(part.text for part in run if isinstance(part, Literal))))
+            pieces.append(literal("".join(part.text for part in run if isinstance(part, Literal))))
         else:
             pieces += [f'"{_variable(part)}"' for part in run if isinstance(part, Variable)]
     joined = ""
-    for piece in pieces:
+    for piece in filter(None, pieces):
         joined = joined[:-1] + piece[1:] if joined[-1:] == piece[0] == '"' else joined + piece
     return joined or '""'
 
 
 def _variable(variable: Variable) -> str:
-    operand = _quoted(variable.operand)
+    operand = _quoted(variable.operand, _in_braces)
     # Inside "${...}" most text needs no quotes of its own.
     if re.fullmatch(r'"(?:[\w@%+=:,./ -]|\$\{\w+\})*"', operand):
         operand = operand[1:-1]

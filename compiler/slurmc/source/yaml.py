@@ -159,13 +159,16 @@ def _merged(own: dict[str, Entry]) -> dict[str, Entry]:
 
 
 def _checked(scalar: Scalar) -> Scalar:
+    if scalar.text.isascii() and "\0" not in scalar.text:
+        return scalar
     if re.search("[\0\ud800-\udfff]", scalar.text):
         raise _error("this escape gives a character that no command can take", scalar.span)
     if not scalar.style:
         if re.fullmatch("[“‘„].*[”’“]", scalar.text):
             message = "curly quotes do not quote: they would be part of the value"
             raise _error(message, scalar.span, "use straight quotes")
-        if _ODD_SPACE.match(scalar.text) or re.search(f":{_ODD_SPACE.pattern}", scalar.text):
+        odd = _ODD_SPACE.pattern  # where YAML would have dropped an ordinary one
+        if re.search(f"(^-?|:){odd}|{odd}$", scalar.text):
             _refuse_odd_space(scalar.span)
     return scalar
 

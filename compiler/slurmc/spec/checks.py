@@ -76,6 +76,11 @@ def check_job(job: Job, fields: Fields, own_keys: Collection[str]) -> None:
 
 
 def _sweep(job: Job, errors: Errors) -> None:
+    port = job.network.port
+    first = port.value if port and isinstance(port.value, int) else 0
+    if job.sweep and port and first <= 65535 < first + job.sweep.size - 1:
+        message = f"each task of the sweep takes the next port, up to {first + job.sweep.size - 1}"
+        errors.add(message, port.span, "lower it so that they end by 65535, or leave it out")
     if job.sweep and job.run_dir:
         named = {use.name for use in uses([job.run_dir])}
         varying = {name for name, values in job.sweep.values.items() if len(values) > 1}

@@ -84,7 +84,7 @@ def _launch(fields: Fields, spreads: Container[str], has_container: bool) -> Lau
         for key in ("nodes", "procs_per_node"):
             if key in fields:
                 fields.refuse(key, f"`{key}` has no effect: the launcher `none` starts one process")
-    elif _A_LAUNCHER.match(" ".join(word.prefix for word in _texts(command)) + " "):
+    elif launcher and _A_LAUNCHER.match(" ".join(word.prefix for word in _texts(command)) + " "):
         message = "every worker would start this launcher again"
         help = "write the command as it runs in one process, and name the launcher in `launcher`"
         fields.errors.add(message, command[0].span, help)

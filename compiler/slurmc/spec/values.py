@@ -76,7 +76,12 @@ def positive_duration(scalar: Scalar) -> Duration:
 
 
 def bash(scalar: Scalar) -> Bash:
-    return Bash(_bounded(scalar).content(), scalar.span)
+    code = _bounded(scalar).content()
+    start = code.text.rstrip().rfind("\n") + 1
+    # The next line is slurmc's own, and would become part of the user's command.
+    if found := re.compile(r"[^#]*?(?<!\\)(&&|\|\|?)\s*").fullmatch(code.text, start):
+        raise InputError(f"no command follows this `{found[1]}`", code.span(*found.span(1)))
+    return Bash(code, scalar.span)
 
 
 def bash_without_traps(scalar: Scalar) -> Bash:
