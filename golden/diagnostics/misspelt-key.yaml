@@ -1,0 +1,12 @@
+slurmc: 1
+slurm:
+  nodes: 2
+  gpu_per_node: 8
+  cpus_per_node: 64
+  time: 4h
+network:
+  interface: bond0
+steps:
+  - name: train
+    launcher: torchrun
+    command: python train.py

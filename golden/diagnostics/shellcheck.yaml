@@ -1,0 +1,10 @@
+slurmc: 1
+slurm:
+  time: 10m
+  cpus_per_node: 4
+steps:
+  - name: tidy
+    run: |
+      old=$(find checkpoints -mtime +7)
+      rm -r $old
+      if [ "$old"="" ]; then echo nothing; fi

@@ -1,0 +1,3 @@
+slurmc: 1
+slurm:
+  output: %x-%j.out
