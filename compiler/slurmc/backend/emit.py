@@ -57,9 +57,9 @@ class _Body:
             job.launches or job.mentions & {"MASTER_ADDR", "MASTER_PORT"} or job.network.port
         )
         on_nodes = job.local_disk or job.caches or job.dirs or job.preflight.paths
-        start.allocation(
-            job, code, uses_srun=bool(rendezvous or on_nodes or folders.needs_scratch(job))
-        )
+        asks_head = rendezvous and job.network.address_from_interface
+        uses_srun = bool(asks_head or on_nodes or folders.needs_scratch(job))
+        start.allocation(job, code, uses_srun, rendezvous)
         if job.sweep:
             start.sweep(job.sweep, shell)
         start.params(job, shell)

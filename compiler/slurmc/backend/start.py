@@ -52,7 +52,7 @@ def _directive(option: Option) -> str:
     return f"#SBATCH --{option.name}={value}"
 
 
-def allocation(job: Job, code: Code, uses_srun: bool) -> None:
+def allocation(job: Job, code: Code, uses_srun: bool, rendezvous: bool) -> None:
     code.section("The allocation, as it was really given.")
     code.add("export NNODES=${SLURM_JOB_NUM_NODES:?submit this script with sbatch}")
     if job.allowed_nodes:
@@ -63,15 +63,17 @@ def allocation(job: Job, code: Code, uses_srun: bool) -> None:
         _gpus(job, code)
     if "START_TIME" in job.mentions:
         code.add("printf -v START_TIME '%(%Y%m%d-%H%M%S)T' -1", "export START_TIME")
+    options = {option.name for option in job.slurm.options}
     if uses_srun:
-        options = {option.name for option in job.slurm.options}
         fewest = (
             """$(tr , '\\n' <<<"$SLURM_JOB_CPUS_PER_NODE" | cut -d'(' -f1 | sort -rn | tail -n 1)"""
         )
         code.add(f"SLURMC_CPUS={'$SLURM_CPUS_PER_TASK' if 'cpus-per-task' in options else fewest}")
+    if uses_srun or rendezvous:
         code.add(
             'SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS'
         )
+    if uses_srun:
         code.add("# srun would obey these, and they may come from a job that submitted this one.")
         code.command(
             ["unset", *(name for name, option in _INHERITED.items() if option not in options)]
