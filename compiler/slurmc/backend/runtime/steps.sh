@@ -53,7 +53,7 @@ slurmc_failed() {
 # Runs the `always` steps that a failure or a stop has passed over. The first failure decides.
 slurmc_always() {
   local _step _result
-  NNODES=$SLURM_JOB_NUM_NODES SLURMC_SIGNAL=
+  export NNODES=$SLURM_JOB_NUM_NODES SLURMC_SIGNAL=
   unset STOP_FILE RELOAD_FILE
   for _step in "${SLURMC_ALWAYS[@]}"; do
     (set -e && "$_step")
