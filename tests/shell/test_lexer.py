@@ -57,6 +57,7 @@ def test_any_other_expansion_points_to_run(text):
         ("""a 'b $A' "c $A" d\\ e ''""", ["a", "b $A", "c a  *", "d e", ""]),
         ("a \\\\\nb", ["a", "\\", "b"]),
         ("a \\ \nb", ["a", "b"]),  # bash would take the space for a word
+        (r""" "${EMPTY:-x\}}" "${EMPTY:-"it's"}" """, ["x}", "it's"]),
         ("$A $EMPTY", ["a  *", ""]),
         ("${A:+--resume ${A}} ${EMPTY:+--resume x}", ["--resume", "a  *"]),
         ('$W "$@" ${A:+$@}', ["x", "y z", "1", "2 3", "1", "2 3"]),
@@ -81,6 +82,7 @@ def test_words(text, expected):
         ("x{1..4}", "{"),
         ('--json {"a":1,"b":2}', "{"),
         ("'open", "'"),
+        ('"${A:-it\'s}"', "'"),
         ("${A:-open", "${"),
         ("${EMPTY:-two words}", "${EMPTY:-two words}"),
         ("a$@", "$@"),
@@ -135,7 +137,7 @@ fragments = st.recursive(
 
 @given(st.lists(fragments, min_size=1, max_size=8))
 def test_words_that_are_accepted_mean_what_they_do_to_bash(texts):
-    """Bash splits variables and drops empty ones, so these hold one word and empties are left out."""
+    """Bash splits variables and drops empty ones, so V is one word and empties are left out."""
     for text in texts:
         try:
             ours = " ".join(map(quote, split(f"{text}\n")))

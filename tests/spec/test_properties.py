@@ -126,7 +126,12 @@ path = text.map(lambda rest: f"d{rest}".replace("..", ".")) | st.just("${P}/x")
 word = text | st.sampled_from(["$@", "${MORE}", "${ON:+--on}"])
 number = st.sampled_from([1, "${N}"])
 condition = st.sampled_from(["ON", "P", "lower"])
-bash = st.sampled_from(["true", 'echo "$@"', "# nothing", "cat <<EOF\n  $P\nEOF\n", "export Z=1"])
+bash = st.sampled_from(
+    [
+        *("true", "# nothing", "cat <<EOF\n  $P\nEOF\n", "export Z=1", "exit 0"),
+        *(f'echo "${name}"' for name in ("@", "MASTER_ADDR", "START_TIME", "GPUS_PER_NODE")),
+    ]
+)
 entry = text | st.tuples(st.sampled_from(["value", "prepend", "append"]), text, condition).map(
     lambda drawn: {drawn[0]: drawn[1], "when": drawn[2]}
 )
@@ -150,11 +155,12 @@ launched_step = st.fixed_dictionaries(
         "files": some(a=text, b=text.map("{0}\n{0}\n".format)),
         "stop_file": path,
         "reload_file": st.just("reload"),
+        "container": st.just(False),
         "supervise": some(retries=number, before_attempt=bash),
     },
 )
 copies = listed(st.fixed_dictionaries({"from": path, "to": path}))
-accepted = st.fixed_dictionaries(
+crowded = st.fixed_dictionaries(
     {
         "slurmc": st.just(1),
         "params": st.fixed_dictionaries(
@@ -200,14 +206,25 @@ accepted = st.fixed_dictionaries(
         "logs": some(per_node=st.booleans(), record_env=st.booleans()),
         "preflight": st.just(False) | some(paths=listed(path)),
         "handover": st.just("1m"),
-        "time_limit": st.just({"kill_before": "1m", "max_requeues": "$N"}),
+        "time_limit": st.fixed_dictionaries(
+            {"kill_before": st.just("1m")}, optional={"max_requeues": number}
+        ),
+        "allowed_nodes": st.just([1, 2]),
     },
 )
 
 
+@st.composite
+def accepted(draw):
+    """Often with few keys, since one key may supply by chance what another's code needs."""
+    spec = draw(crowded)
+    kept = draw(st.sets(st.sampled_from(list(spec)))) if draw(st.booleans()) else spec
+    return {key: spec[key] for key in spec if key in ("slurmc", "params", "steps", *kept)}
+
+
 # ShellCheck is too slow for many examples, or for shrinking one.
 @settings(max_examples=settings.default.max_examples // 5, phases=[Phase.explicit, Phase.generate])
-@given(accepted)
+@given(accepted())
 @example(
     {
         "slurmc": 1,
@@ -216,6 +233,7 @@ accepted = st.fixed_dictionaries(
         "steps": [{"name": "a", "run": "true"}],
     }
 )
+@example({"slurmc": 1, "steps": [{"name": n, "run": "true", "always": True} for n in "ab"]})
 def test_an_accepted_spec_gives_a_script_that_bash_and_shellcheck_accept(spec):
     result = slurmc.compile(spec, shellcheck=False)
     assert "internal-error" not in [each.rule for each in result.diagnostics]

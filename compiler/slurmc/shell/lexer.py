@@ -13,7 +13,7 @@ from slurmc.source.span import Source, Span
 MAX_NESTING = 16
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_IN_TEXT = re.compile(r'[^$`\\}"\n]+|.', re.DOTALL)
+_IN_TEXT = re.compile(r'[^$`\\}"\'\n]+|.', re.DOTALL)
 _UNQUOTED = re.compile(r"""[^\s$`\\'"|&;<>()*{}~“”‘]+|.""", re.DOTALL)
 # Not `~name` alone, with which Hydra's command line removes a key.
 _HOME_FOLDER = r"(?:(?<![^\s=:])|(?<=:[-+]))~([\w.+-]*/|[-+]?[0-9]*([\s:}]|\Z))"
@@ -81,6 +81,11 @@ class _Lexer:
                 self.at += 2
             elif character == "\\" and self.sees(r'\\[$`"\\]' if quoted else r"\\[$`]"):
                 parts.append(self.literal(1, skip=1))
+            elif quoted and until == "}" and self.sees(r"\\\}"):
+                parts.append(self.literal(1, skip=1))
+            elif quoted and until == "}" and character == "'":
+                help = "put the text after `:-` or `:+` in double quotes of its own"
+                raise self.error("here bash would both keep this quote and look for its end", help)
             elif character == '"' and quoted:
                 parts += self.double_quoted()
             else:
