@@ -74,14 +74,13 @@ class _Lexer:
     def text(self, until: str, quoted: bool = False) -> list[Part]:
         """Up to one closing character, which is left. `quoted` is inside double quotes."""
         parts: list[Part] = []
+        escapes = rf'"\\{until}' if quoted else ""
         while self.at < len(self.code) and (character := self.code[self.at]) != until:
             if character in "$`":
                 parts.append(self.expansion(quoted))
             elif character == "\\" and quoted and self.sees(r"\\\n"):
                 self.at += 2
-            elif character == "\\" and self.sees(r'\\[$`"\\]' if quoted else r"\\[$`]"):
-                parts.append(self.literal(1, skip=1))
-            elif quoted and until == "}" and self.sees(r"\\\}"):
+            elif character == "\\" and self.sees(rf"\\[$`{escapes}]"):
                 parts.append(self.literal(1, skip=1))
             elif quoted and until == "}" and character == "'":
                 help = "put the text after `:-` or `:+` in double quotes of its own"

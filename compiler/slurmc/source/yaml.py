@@ -75,7 +75,7 @@ class _Builder:
     def span(self, event: Any) -> Span:
         start = event.start_mark.index
         written = self.source.text[start : event.end_mark.index]
-        return self.source.span(start, start + len(written.rstrip()))
+        return self.source.span(start, start + len(written.rstrip(" \t\r\n")))
 
     def node(self, event: Any, depth: int) -> Node:
         span = self.span(event)
