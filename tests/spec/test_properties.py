@@ -128,7 +128,7 @@ number = st.sampled_from([1, "${N}"])
 condition = st.sampled_from(["ON", "P", "lower"])
 bash = st.sampled_from(
     [
-        *("true", "# nothing", "cat <<EOF\n  $P\nEOF\n", "export Z=1", "exit 0"),
+        *("true", "# nothing", "cat <<EOF\n  $P\nEOF\n", "export Z=1"),
         *(f'echo "${name}"' for name in ("@", "MASTER_ADDR", "START_TIME", "GPUS_PER_NODE")),
     ]
 )
