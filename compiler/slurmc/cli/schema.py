@@ -6,7 +6,9 @@ from slurmc import data
 
 
 @click.command("schema")
-@click.argument("name", type=click.Choice(["spec", "settings"]), default="spec")
+@click.argument(
+    "name", metavar="[spec|settings]", type=click.Choice(["spec", "settings"]), default="spec"
+)
 def command(name: str) -> None:
     """Print the JSON Schema of specs and site profiles, or of .slurmc.yaml.
 

@@ -1,1 +1,1 @@
-"""The pipeline, as plain functions that return results."""
+"""What each command does, without printing or exiting."""

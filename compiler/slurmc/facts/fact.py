@@ -39,7 +39,7 @@ Fact: TypeAlias = Known[T] | Absent | Unknown
 
 @dataclass(frozen=True)
 class Setting(Generic[T]):
-    """Every claim on one setting, strongest first. Rules use the winner and cite the losers."""
+    """Every claim on one setting, strongest first. The overridden ones serve as hints."""
 
     claims: tuple[Fact[T], ...] = ()
 

@@ -1,1 +1,1 @@
-"""Interprets a hand-written script without running it."""
+"""Follows the bash of an sbatch script, and executes none of it."""
