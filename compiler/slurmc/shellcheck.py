@@ -75,7 +75,7 @@ def _passes_quick_look(text: str, origins: Sequence[Origin]) -> bool:
     lines = list(zip(text.split("\n"), origins, strict=False))
     helpers = " ".join(line for line, origin in lines if origin.is_helper)
     rest = [line for line, origin in lines if not origin.is_helper]
-    read_by_helpers = ["export", "PATH", *sorted(set(re.findall(r"\bSLURMC_\w+", helpers)))]
+    read_by_helpers = ["export", "PATH", *sorted(set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", helpers)))]
     quick = "\n".join([*rest, " ".join(read_by_helpers)])
     return _shellcheck(quick, "--extended-analysis=false").returncode == 0
 

@@ -123,7 +123,7 @@ def _start(job: Job, scenario: Scenario, scope: Scope) -> Scope:
 
 
 def _folders(job: Job, scope: Scope, files: Files, settings: Settings) -> tuple[Path, ...]:
-    """Where to look for a relative path: a local `workdir`, the project's top, the spec's folder."""
+    """Where a relative path is looked for: `workdir`, the project's top, the spec's folder."""
     bases = [*([settings.root] if settings.root else []), Path(job.span.source.name).parent]
     workdir = scope.text(job.workdir).text if job.workdir else None
     if workdir is None:
