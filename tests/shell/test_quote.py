@@ -21,6 +21,9 @@ def test_ordinary_words_stay_readable(word, quoted):
 @given(words, st.sampled_from(["C", "C.UTF-8"]))
 @example("\t'\"$(id)", "C")
 @example("~/x", "C")
+@example("<(", "C")
+@example('">(', "C")
+@example("\t<(", "C")
 @example("caf\udce9", "C.UTF-8")
 def test_any_word_survives_bash_wherever_it_stands(word, locale):
     literal, variable = Literal(word, AT), Variable("SET", AT)

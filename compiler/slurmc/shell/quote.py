@@ -50,7 +50,9 @@ def _in_braces(text: str) -> str:
 
 
 def _double_quoted(text: str) -> str:
-    return '"' + re.sub(r'([$`"\\])', r"\\\1", text) + '"'
+    escaped = re.sub(r'([$`"\\])', r"\\\1", text)
+    # Inside ${...}, bash looks for the end of a `<(` even if it is quoted.
+    return '"' + re.sub(r"(?<=[<>])\(", '""(', escaped) + '"'
 
 
 def _escaped(character: str) -> str:
