@@ -129,7 +129,7 @@ CASES = {
     ),
     "ramp may be over": (
         torchrun(f"{MEGATRON} --global-batch-size 128 --rampup-batch-size 16 16 1000 --load c"),
-        "warning batch-ramp-up",
+        "note batch-ramp-up",
     ),
     "ramp misses the total": (
         torchrun(f"{MEGATRON} --global-batch-size 128 --rampup-batch-size 32 64 1000"),

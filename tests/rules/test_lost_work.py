@@ -3,6 +3,7 @@ from string import ascii_lowercase
 import pytest
 
 from slurmc.report.text import full
+from tests.linting import lint_files
 from tests.rules.jobs import findings, script, settings, severities, spec
 
 RUN = "python train.py"
@@ -48,6 +49,12 @@ def test_placeholders(tmp_path, files, expected):
 def test_secret_is_found_and_not_shown(tmp_path, files):
     found = findings(tmp_path, "hardcoded-secret", files)
     assert len(found) == 1
+    assert KEY[:10] not in full(found)
+
+
+def test_another_rules_finding_does_not_show_a_secret(tmp_path):
+    found = lint_files(tmp_path, script("-N1", f"{RUN} --hub_token {KEY} --data /path/to/data"))
+    assert {each.rule for each in found} >= {"hardcoded-secret", "placeholder"}
     assert KEY[:10] not in full(found)
 
 

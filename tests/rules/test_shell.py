@@ -35,6 +35,7 @@ SCRIPTS = {
             f"set -e\n{WORK}\nset +e\npython plot.py\necho done",
             f"if [ -f x ]; then {WORK}; else {WORK} --new; fi",
             f"exec {WORK}\necho never",
+            "srun torchrun --nnodes 2\n  t.py\necho done",
             f"set -e\n{WORK} &\nwait $!\nwait",
             WAITED,
         ],
@@ -66,6 +67,16 @@ SCRIPTS = {
         [f"@--signal=B:TERM\ntrap 'touch s' TERM\n{WORK} | tee log"],
         [f"@--signal=B:USR1\ntrap 'touch s' USR1\n{WAITED}", f"trap 'touch s' EXIT\n{WORK}"],
     ),
+    "wait-interrupted": (
+        [f"@--signal=B:TERM\ntrap 'touch s' TERM\n{WORK} &\nwait # and wait no more"],
+        [
+            f"@--signal=B:USR1\ntrap 'touch s' USR1\n{WAITED}",
+            f"@--signal=B:USR1\ntrap 'touch s' USR1\n{WORK} &\nwait\nwait",
+            f"@--signal=B:USR1\ntrap 'touch s; wait' USR1\n{WORK} &\nwait",
+            f"@--signal=B:USR1\ntrap 'scontrol requeue $SLURM_JOB_ID' USR1\n{WORK} &\nwait",
+            f"@--signal=USR1\ntrap 'touch s' USR1\n{WORK} &\nwait",
+        ],
+    ),
     "trap-installed-late": (
         [f"{WORK}\ntrap 'touch s' USR1"],
         [f"{WORK} &\ntrap 'touch s' USR1\nwait $!", f"set -e\n{WORK}\ntrap 'rm x' EXIT\ncp a x"],
@@ -78,6 +89,8 @@ SCRIPTS = {
             f"{WORK} \\\n\n  --b 2",
             f'{WORK} \\\n  --a 1\n  "$@"',
             "srun bash -c 'python t.py\n  --a 1'",
+            f"{WORK} \\\n  a.b=1\n  trainer.nodes=2",
+            "srun torchrun \\\n  --nnodes 2\n  t.py",
         ],
         [
             f"a=(\n  --a 1\n  # --b\n  --c\n)\n{WORK} ${{a[@]}}",
@@ -85,6 +98,7 @@ SCRIPTS = {
             f"{WORK} \\\n  --a 1 \\",
             f"{WORK} \\\n  `# why` \\\n  --a 1",
             'cd x\n"$@"',
+            "srun torchrun t.py\n./plot.py",
         ],
     ),
     "variable-never-expanded": (
@@ -93,6 +107,33 @@ SCRIPTS = {
             "c='python t.py --rank=$SLURM_PROCID'\nsrun bash -c \"$c\"",
             "srun ./unread.sh python t.py '$SLURM_PROCID'",
             "python t.py 'dir=${oc.env:SLURM_JOB_ID}'",
+        ],
+    ),
+    "variable-not-exported": (
+        [
+            "d=/x; e=/y\nsrun bash -c 'python t.py $d $e'",
+            "d=/x\nf() { python t.py $d; }\nexport -f f\nsrun bash -c f",
+        ],
+        [
+            'd=/x\nsrun bash -c "python t.py $d"',
+            "set -a\nd=/x\nsrun bash -c 'python t.py $d'",
+            "d=/x\nexport d\nsrun bash -c 'python t.py $d'",
+            "d=/x\nsrun --export=ALL,d=$d bash -c 'python t.py $d'",
+            "d=/x\nd=$d srun bash -c 'python t.py $d'",
+            "d=$d:/x\nsrun bash -c 'python t.py $d'",
+            "d=${d:-/x}\nsrun bash -c 'python t.py $d'",
+            "d=/x\nsrun bash -c 'python t.py ${d:-/y}'",
+            "d=/x\nsrun bash -c 'source unread.sh; python t.py $d'",
+            "d=/x\nsrun bash -c 'd=/y; python t.py $d'",
+            "d=/x\nsrun bash -c 'echo $d'",
+            "HOME=/x; TMPDIR=/y\nsrun bash -c 'python t.py $HOME $TMPDIR'",
+            "d=/x\nsrun bash -c \"$(declare -p d); \"'python t.py $d'",
+            "d=/x\nsrun apptainer exec --env d=$d a.sif bash -c 'python t.py $d'",
+            "d=/x\nexport APPTAINERENV_d=$d\nsrun apptainer exec a.sif bash -c 'python t.py $d'",
+            "d=/x\nexport $(cut -d= -f1 vars)\nsrun bash -c 'python t.py $d'",
+            "d=/x\nsrun bash -c 'for d in a b; do python t.py $d; done'",
+            "d=/x\nsrun bash -c 'read -r d < f; python t.py $d'",
+            "d=/x\nsrun $OPTIONS bash -c 'python t.py $d'",
         ],
     ),
     "errexit-arithmetic": (
@@ -143,7 +184,10 @@ SCRIPTS = {
         ],
     ),
     "container-gpu-flag": (
-        ["@--gres=gpu:1\nsrun singularity run a.sif python t.py --nv"],
+        [
+            "@--gres=gpu:1\nsrun singularity run a.sif python t.py --nv",
+            "@--gres=gpu:1\nsrun apptainer exec a.sif --nv python t.py",
+        ],
         [
             "apptainer exec a.sif python t.py",
             "@--gres=gpu:1\napptainer exec $OPTIONS a.sif python t.py",
@@ -167,8 +211,10 @@ SCRIPTS = {
     ),
     "step-exceeds-job": (["n=3\nsrun -N $n ls"], ["srun -N2 ls", "[ -f x ] && srun -N3 ls"]),
     "export-drops-env": (
-        [f"@--export=NONE\nexport A=1\n{WORK}"],
+        [f"@--export=NONE\nexport A=1\n{WORK}", f"@--export=NONE\nmodule load python\n{WORK}"],
         [
+            "@--export=NONE\nmodule load python\nsrun --export=ALL python t.py",
+            "@--export=NONE\nmodule load python\nsrun bash -lc 'python t.py'",
             f"@--export=NONE\nexport A=1 SLURM_EXPORT_ENV=ALL\n{WORK}",
             f"@--export=NONE\nexport A=1\nunset SLURM_EXPORT_ENV\n{WORK}",
             "export A=1\nsrun --export=A python t.py",

@@ -29,6 +29,8 @@ CASES = ("directives", "body", "expected")
         (TWO_NODES, f"{C10D} t.py", "error"),
         (TWO_NODES, f"{ACCELERATE} t.py", "error"),
         (TWO_NODES, "torchrun --nproc_per_node 8 t.py", "warning"),
+        (TWO_NODES, f"echo to watch it, ssh to $HEAD\n{C10D} t.py", "error"),
+        (TWO_NODES, "$PYTHON -m torch.distributed.run --nnodes 2 t.py", "error"),
         (PER_GPU, LIGHTNING, "error"),
         (PER_GPU, f"export SLURM_JOB_NAME=bash\n{LIGHTNING}", ""),
         (ONE_NODE, f"{C10D} t.py", ""),
@@ -51,11 +53,32 @@ def test_missing_srun(tmp_path, directives, body, expected):
         (PER_GPU, f"srun -n2 --ntasks-per-node=1 {C10D} t.py", ""),
         (PER_GPU, "srun torchrun --nnodes 16 --nproc_per_node 1 t.py", ""),
         (PER_GPU, in_task(f"if [ $SLURM_LOCALID = 0 ]; then {C10D} t.py; fi"), ""),
+        (PER_GPU, in_task(f"[ $SLURM_LOCALID = 0 ] || exit 0; {C10D} t.py"), ""),
         (PER_GPU, "srun python t.py", ""),
     ],
 )
 def test_launcher_per_gpu_task(tmp_path, directives, body, expected):
     check(tmp_path, "launcher-per-gpu-task", directives, body, expected)
+
+
+@pytest.mark.parametrize(
+    CASES,
+    [
+        (TWO_NODES, f"srun {C10D} --nnodes 4 t.py", "warning"),
+        (TWO_NODES, f"srun {C10D} --nnodes 1 t.py", "warning"),
+        (TWO_NODES, "srun torchrun --nproc_per_node 8 t.py", "warning"),
+        (TWO_NODES, f"srun {C10D} t.py", ""),
+        (TWO_NODES, f"srun {C10D} --nnodes 1:4 t.py", ""),
+        (TWO_NODES, "srun torchrun --standalone t.py", ""),
+        (TWO_NODES, "srun torchrun $OPTIONS t.py", ""),
+        (TWO_NODES, "export PET_NNODES=2\nsrun torchrun t.py", ""),
+        (TWO_NODES, in_task("torchrun t.py --shard $SLURM_NODEID"), ""),
+        (TWO_NODES, f"srun -N1 -n1 {STATIC} t.py &\nsrun -N1 -n1 {STATIC} --node_rank 1 t.py", ""),
+        ("--gpus-per-node=8", f"srun {C10D} --nnodes 4 t.py", ""),
+    ],
+)
+def test_torchrun_node_mismatch(tmp_path, directives, body, expected):
+    check(tmp_path, "torchrun-node-mismatch", directives, body, expected)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +124,8 @@ def test_batch_hosts_name_is_meant(tmp_path, body):
         (TWO_NODES, in_task(f"{STATIC} --node_rank $SLURM_PROCID t.py"), ""),
         (PER_GPU, in_task("RANK=$SLURM_LOCALID python t.py"), "warning"),
         (PER_GPU, in_task("LOCAL_RANK=$SLURM_PROCID python t.py"), "warning"),
+        (PER_GPU, in_task("python t.py --local-rank=$SLURM_PROCID"), "warning"),
+        (PER_GPU, in_task("python t.py --local-rank=$SLURM_LOCALID"), ""),
         ("-N1 --ntasks-per-node=8", in_task("LOCAL_RANK=$SLURM_PROCID python t.py"), ""),
         (TWO_NODES, in_task("RANK=$SLURM_NODEID python t.py"), ""),
     ],
@@ -129,6 +154,9 @@ def test_machine_rank_missing(tmp_path, body, expected):
         (TWO_NODES, f"export MASTER_ADDR=$HEAD\nsrun {TORCHRUN} t.py", "error"),
         (TWO_NODES, in_task(f"{TORCHRUN} --master_addr $(hostname) t.py"), "error"),
         (TWO_NODES, in_task(f"{C10D} --rdzv_id $RANDOM t.py"), "error"),
+        (TWO_NODES, in_task(f"{C10D} --rdzv_id $(shuf -i 1-999 -n 1) t.py"), "error"),
+        (TWO_NODES, f"a=localhost; source unread.sh; srun {TORCHRUN} --master_addr $a t.py", ""),
+        (TWO_NODES, in_task(f"if [ $SLURM_NODEID = 0 ]; then {TORCHRUN} t.py; fi"), ""),
         (TWO_NODES, f"srun {TORCHRUN} --master_addr 10.0.0.1 t.py", "note"),
         (TWO_NODES, f"srun {TORCHRUN} --master_addr $(hostname -i) t.py", ""),
         (TWO_NODES, f"srun {C10D} --rdzv_id $RANDOM t.py", ""),
@@ -213,6 +241,7 @@ RAY_WORKER = "srun -N1 -n1 ray start --address $HEAD:6379 --block"
         (f"{RAY_WORKER} &\n{RAY_HEAD} --num-cpus 8 &", "warning"),
         (f"{RAY_HEAD} &", "note"),
         (f"{RAY_HEAD} --num-cpus 8 --temp-dir=/{'x' * 50} &", "error"),
+        (in_task("ray start --head --num-cpus 8"), "error"),
         (in_task("ray start --head --num-cpus 8; sleep infinity"), ""),
         ("ray start --head --num-cpus 8", ""),
     ],

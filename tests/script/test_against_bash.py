@@ -34,6 +34,9 @@ SCRIPTS = [
     "a=x; if [ $a = '~' -o $a = \\) ]; then b=1; else b=2; fi; run $b \\ ",
     "a=x; if [[ -z $a || $a != [$' \\t'] && $a ]]; then :; fi; run $a",
     "for a in only; do b=$a; done; set -- p q; run $b $2",
+    "set -- p; for x do :; done; exec 4<>/dev/null; true /dev/nul <<< a; run b",
+    "a=1; cat <<A >/dev/null; read -r b <<'B'\nx\nA\n$a\nB\nrun $a $b",
+    "a=1; bash <<-E; :\n\trun $a\n\tE",
     "echo a\n\\\nrun é 'ü x' b",
 ]
 

@@ -139,3 +139,9 @@ def test_what_comes_before_a_syntax_error_is_read():
     assert (problem.rule, problem.severity, problem.span.line) == ("syntax-error", "warning", 5)
     assert [each.words[1].text for each in facts.processes] == ["a", "b"]
     assert not facts.script.complete
+
+
+def test_an_unclosed_backtick_is_reported_where_it_opens():
+    _, [problem] = analyse("run a\nb=x`\nrun c\n# d")
+    assert problem.span.line == 4
+    assert problem.message.endswith("lacks its backtick")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,3 +46,14 @@ class Process(NamedTuple):
     declared: Declared | None = None  # set for a spec's launched step, and only then
     background: bool = False
     certain: bool = True  # false under a condition that cannot be decided
+
+
+def runs_a_module(arguments: Sequence[Value]) -> bool:
+    """Whether they can only be Python's, whatever the unknown word before them is."""
+    line = " ".join(word.shown for word in arguments[:3])
+    return re.match(r"(-u )?-m [A-Za-z_]\w*\.\w", line) is not None
+
+
+def is_option(word: Value) -> bool:
+    """A flag, or an override such as `trainer.nodes=2`. Neither can be a command's name."""
+    return re.match(r"--?[A-Za-z]|\+*[A-Za-z_]\w*(\.\w+)+=|\++\w+=", word.prefix) is not None

@@ -51,6 +51,7 @@ class Step(NamedTuple):
     placement: Placement
     env: Environment  # the shell's, before `--export` filters it
     inherited_tasks: Value | None  # SLURM_NTASKS
+    export: Value | None  # its own `--export`, or the one that it inherits
     dropped: tuple[str, ...]  # exported variables that do not reach the tasks
     certain: bool
     hides_options: bool  # one of its words is not known
@@ -63,6 +64,8 @@ SightingKind = Literal[
     "spooled-path",  # a file is looked for next to the running script
     "conda-without-hook",
     "wait-for-all",  # a bare `wait`; the value is a background job that is still running
+    "single-wait",  # a `wait` outside any loop, trap or task
+    "not-exported",  # a new shell expands a variable that its parent set and kept to itself
     "list-as-host",  # the value is an array's only element, and holds every host
     "shared-file",  # the value is a fixed path that the job writes and reads back
 ]

@@ -8,11 +8,13 @@ from itertools import groupby
 from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
+from slurmc.source.credentials import masked
 from slurmc.source.diagnostic import SEVERITIES, Diagnostic, counted, listed
 from slurmc.source.span import Span
 
 _STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "bold": "1"}
 _MAX_COLUMNS = 160
+_CONTEXT = 300  # enough beyond a cut to recognise a credential that straddles it
 
 
 class _Mark(NamedTuple):
@@ -92,10 +94,12 @@ def _excerpt(span: Span) -> list[str]:
     left = start if min(span.start + 40, end) - start <= _MAX_COLUMNS else span.start - 40
     right = min(end, left + _MAX_COLUMNS)
     first, last = min(span.start, right), min(span.end, right)
+    at = max(start, left - _CONTEXT)
+    text = masked(source.text[at : min(end, right + _CONTEXT)])
     pieces = (
-        "..." * (left > start) + source.text[left:first],
-        source.text[first:last],
-        source.text[last:right] + "..." * (right < end),
+        "..." * (left > start) + text[left - at : first - at],
+        text[first - at : last - at],
+        text[last - at : right - at] + "..." * (right < end),
     )
     return [printable(piece.replace("\t", "    ")) for piece in pieces]
 

@@ -9,6 +9,7 @@ from slurmc.facts.job import JobFacts
 from slurmc.ir.job import Job
 from slurmc.project.files import Files
 from slurmc.project.settings import Settings
+from slurmc.source.credentials import masked
 from slurmc.source.diagnostic import Diagnostic, Label, Severity
 from slurmc.source.span import Span
 
@@ -43,7 +44,7 @@ class Rule(NamedTuple):
     def run(self, context: Context) -> Iterator[Diagnostic]:
         for message, span, help, label, related, severity in self.check(context):
             yield Diagnostic(
-                self.id, severity or self.severity, message, span, label, related, help
+                self.id, severity or self.severity, masked(message), span, label, related, help
             )
 
 

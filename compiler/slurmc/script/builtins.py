@@ -153,6 +153,8 @@ def _trap(shell: Shell, words: list[Value], span: Span) -> Status:
 
 def _wait(shell: Shell, words: list[Value], span: Span) -> Status:
     shell.spend_on_state(span)
+    if not (shell.scope.loop or shell.scope.trap or shell.scope.in_task):
+        shell.sight("single-wait", span, words[0])
     if words[1:]:
         shell.record.waited_for.update(shell.state.jobs)
     else:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 
+from slurmc.facts.process import is_option
 from slurmc.facts.value import Value
 from slurmc.script.assignments import DECLARATIONS, as_word, assign, declare
 from slurmc.script.builtins import BUILTINS
@@ -102,9 +103,7 @@ def _execute(shell: Shell, words: list[Value], command: Command) -> Status:
 
 def _is_argument(words: list[Value]) -> bool:
     """Whether the words can only be the tail of another command: a flag, or the job's arguments."""
-    return bool(re.match("--?[A-Za-z]", words[0].prefix)) or (
-        len(words) == 1 and words[0].shown == "$@"
-    )
+    return is_option(words[0]) or (len(words) == 1 and words[0].shown == "$@")
 
 
 def _call(shell: Shell, function: Function, arguments: list[Value], span: Span) -> Status:

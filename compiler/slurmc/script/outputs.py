@@ -57,6 +57,8 @@ def _known(shell: Shell, name: str, arguments: Sequence[Value], span: Span) -> V
         return shell.read(arguments[0])
     if name == "hostname":
         return _line(shell.symbol(Meaning.HOSTNAME, span))
+    if re.match(r"shuf .*-i ?[0-9]", line) and "--random-source" not in line:
+        return _line(shell.symbol(Meaning.RANDOM, span))
     if name == "expr" and re.fullmatch(r"expr [-+*/% 0-9]+", line):
         number = calculate(shell, joined(arguments, " ", span))
         return None if number is None else _line(Value.of(str(number), span))

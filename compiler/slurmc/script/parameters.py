@@ -12,6 +12,7 @@ from slurmc.script.arithmetic import calculate
 from slurmc.script.shell import Shell
 from slurmc.script.syntax import Parameter, Word
 from slurmc.script.values import any_text, any_words, computed, is_empty, joined, label, one_word
+from slurmc.source.span import Span
 
 _MAX_MATCHED = 400  # the longest text that is matched against a pattern
 _MEANINGS = {
@@ -62,6 +63,7 @@ def expand_parameter(
         return [default]
 
     if values is None:
+        _sight_if_withheld(shell, name, span)
         inherited = _inherited(shell, parameter)
         values = [
             any_words(name, f"`{name}` is not set by the script", span) if is_list else inherited
@@ -85,6 +87,12 @@ def matches(text: str, pattern: str) -> bool | None:
     if len(text) > _MAX_MATCHED or len(pattern) > 80 or re.search(r"[(\\]|\[[:^]", pattern):
         return None
     return fnmatchcase(text, pattern)
+
+
+def _sight_if_withheld(shell: Shell, name: str, span: Span) -> None:
+    parents = shell.state.withheld.get(name)
+    if parents and parents.value and not parents.exported and not shell.state.opaque:
+        shell.sight("not-exported", span, parents.value._replace(span=span), parents.value.span)
 
 
 def _nothing(parameter: Parameter) -> list[Value]:

@@ -12,6 +12,7 @@ from tree_sitter import Node
 
 from slurmc.facts.value import Part, Piece, Value
 from slurmc.script.budget import Budget, Unparsable
+from slurmc.script.heredocs import Document
 from slurmc.script.syntax import (
     Assignment,
     Block,
@@ -169,6 +170,10 @@ class Parser:
             operator = self._source.text[node.start_byte : sign.end_byte]
             if node.type == "heredoc_redirect":
                 statement = self._heredoc(statement, node)
+            elif document := self._tree.documents.get(sign.start_byte):
+                marker = node.children_by_field_name("destination")[0]
+                arguments = self._reader.words(marker.end_byte, node.end_byte)
+                statement = _attached(statement, self._document(document), arguments)
             elif words := self._reader.words(sign.end_byte, node.end_byte):
                 statement = _attached(statement, Redirect(operator, words[0]), words[1:])
         return statement
@@ -180,11 +185,8 @@ class Parser:
         text = self._source.text
         start = text.rfind("\n", 0, body.start_byte) + 1
         end = max(start, text.rfind("\n", 0, child["heredoc_end"].end_byte) + 1)
-        if re.search(r"""['"\\]""", text[marker.start_byte : marker.end_byte]):
-            document = self._reader.literal(start, end)
-        else:
-            document = self._reader.text(start, end, "$`\\")
-        redirect = Redirect("<<-" if "<<-" in child else "<<", document)
+        is_literal = bool(re.search(r"""['"\\]""", text[marker.start_byte : marker.end_byte]))
+        redirect = self._document(Document(start, end, "<<-" in child, is_literal))
         statement = _attached(statement, redirect, self._words(node, "argument"))
         statement = self._with_redirects(statement, node.children_by_field_name("redirect"))
         if "pipeline" in child:
@@ -194,6 +196,12 @@ class Parser:
             link = "&&" if "&&" in child else "||", self._statement(right)
             return _chained(statement, [link], statement.span)
         return statement
+
+    def _document(self, document: Document) -> Redirect:
+        start, end, strips_tabs, is_literal = document
+        reader = self._reader
+        word = reader.literal(start, end) if is_literal else reader.text(start, end, "$`\\")
+        return Redirect("<<-" if strips_tabs else "<<", word)
 
     def _branches(self, node: Node) -> Iterator[tuple[Block | None, Block]]:
         clauses = [each for each in node.children if each.type in ("elif_clause", "else_clause")]

@@ -131,14 +131,14 @@ def evaluate(shell: Shell, text: Value, span: Span) -> Status:
 
 
 def _may_do_anything(shell: Shell, reason: str, span: Span) -> None:
-    """Numbers are forgotten, since errors rest on them. Paths and commands are kept."""
+    """Numbers and addresses are forgotten, since errors rest on them. The rest is kept."""
     state = shell.state
     state.opaque, state.defaults_hold, state.has_hooks = reason, False, True
     shell.record.may_hide_traps = True
     shell.spend_on_state(span)
     for name, variable in state.variables.items():
-        is_number = variable.value and len(variable.items) == 1 and variable.value.prefix.isdigit()
-        if is_number and not variable.from_slurm:
+        text = variable.value.prefix if variable.value and len(variable.items) == 1 else ""
+        if re.fullmatch(r"[0-9][0-9.]*|localhost", text) and not variable.from_slurm:
             state.variables[name] = variable._replace(items=(one_word(name, reason, span),))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from slurmc.facts.fact import Fact, Known, Unknown, known
-from slurmc.facts.process import Placement
+from slurmc.facts.process import Placement, runs_a_module
 from slurmc.facts.script import Step
 from slurmc.facts.value import Meaning, Value
 from slurmc.script.allocation import as_value, product, provided, quotient
@@ -40,11 +40,20 @@ def enter_step(shell: Shell, words: Sequence[Value], span: Span) -> tuple[Shell,
     )
     task = shell.child(scope, span)
     task.state.has_hooks |= image is not None
-    dropped = () if hidden else _filter_exports(task, options.get("export"))
+    export = options.get("export") or shell.state.get("SLURM_EXPORT_ENV")
+    dropped = _filter_exports(task, export) if export and not hidden else ()
     _tell_task(task, placement, span)
     inherited, env = shell.state.get("SLURM_NTASKS"), shell.state.environment()
     step = Step(
-        tuple(command), span, placement, env, inherited, dropped, scope.certain, bool(hidden)
+        tuple(command),
+        span,
+        placement,
+        env,
+        inherited,
+        export,
+        dropped,
+        scope.certain,
+        bool(hidden),
     )
     shell.record.steps.append(step)
     return task, command
@@ -78,6 +87,8 @@ def _read_options(words: Sequence[Value]) -> tuple[dict[str, Value], Value | Non
         following = words[at + 1] if at + 1 < len(words) else None
         if following and texts[at] == "--":
             return options, hidden, at + 1
+        if runs_a_module(words[at + 1 :]):
+            return options, hidden, at
         is_options = following and (following.prefix.startswith("-") or is_command(following))
         if not (is_options and words[at].splits) and not (following and texts[at] == ":"):
             return options, hidden, at
@@ -157,11 +168,8 @@ def _implied_nodes(
     return job
 
 
-def _filter_exports(task: Shell, option: Value | None) -> tuple[str, ...]:
+def _filter_exports(task: Shell, setting: Value) -> tuple[str, ...]:
     """Applies `--export`, and gives the script's own variables that it leaves behind."""
-    setting = option or task.state.get("SLURM_EXPORT_ENV")
-    if setting is None:
-        return ()
     items = separated(setting, ",")
     kept = {item.prefix.partition("=")[0] for item in items}
     keeps_all = any(item.prefix.upper() == "ALL" or not item.prefix for item in items)

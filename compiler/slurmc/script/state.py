@@ -42,6 +42,7 @@ class State:
         self.exported_functions: frozenset[str] = frozenset()
         self.traps: Mapping[str, Trap] = {}
         self.written: Mapping[str, Value] = {}
+        self.withheld: Mapping[str, Variable] = {}  # the parent's, exported or not
         self.opaque = ""  # why other variables may be set
         self.defaults_hold = True  # nothing unread has had the chance to override `${X:-default}`
         self.has_hooks = False  # something ran that may have defined `conda` as a function
@@ -64,6 +65,7 @@ class State:
             for name, variable in self.variables.items()
             if variable.exported and not variable.is_array
         }
+        child.withheld = {**self.withheld, **self.variables}
         child.exported_functions = self.exported_functions & self.functions.keys()
         child.functions = {name: self.functions[name] for name in child.exported_functions}
         child.written, child.opaque = self.written, self.opaque

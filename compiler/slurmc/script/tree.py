@@ -9,6 +9,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Point
 
 from slurmc.script.budget import MAX_PARSED, MAX_STEPS, Budget, PastLimit, Stop, Unparsable
+from slurmc.script.heredocs import Document, without_heredocs
 from slurmc.source.span import Source
 
 _CHUNK = 256
@@ -17,6 +18,7 @@ _CHUNK = 256
 _MISREAD = (
     r"(?<=\[\[ )(?:(?! \]\]|\[\[ ).){1,500}(?= \]\])"
     r"|[^\x01-\x7f]"  # as one byte each, so that offsets count characters
+    r"|(?<=/)[!@+?*]\([\w|.*-]+\)"  # an extended glob
     r"|\\[^\w'\n]|\$(?=[A-Za-z_0-9])"
     r"|(?<![^\s;&|(!])\[(?=\s)"  # `[` is an ordinary command
     r"""|\$\{[^{}()"'`\\\n]*\}"""
@@ -24,6 +26,8 @@ _MISREAD = (
 )
 # What it misreads, and bash does as well without: a lone backslash, and `time` before a group.
 _NEEDLESS = r"(?<=[^\\]\n)\\(?=\n)|\\(?=\n?\Z)|\btime(?= +[({])"
+# What it refuses, and a form of the same length that it takes. Operators are read from the source.
+_RESPELT = ((r"(\bfor \w+) (?=do\b)", r"\1;"), (r"(?<=\d)<>", ">>"), (r"(?<=\s)<<<(?!<)", "&>>"))
 
 
 class Tree:
@@ -34,18 +38,11 @@ class Tree:
         text = source.text
         self._is_cut = len(text) > MAX_PARSED
         text = text[: text.rfind("\n", 0, MAX_PARSED) + 1] if self._is_cut else text
-        text = re.sub(_MISREAD, lambda found: "_" * len(found[0]), text)
-        data = re.sub(_NEEDLESS, lambda found: " " * len(found[0]), text).encode() + b"\n"
-        reads = 0
-
-        def read(offset: int, point: Point) -> bytes:
-            # Broken input makes the scanner read ahead again and again, so reading is what costs.
-            nonlocal reads
-            reads += 1
-            return data[offset : offset + _CHUNK] if reads <= MAX_STEPS else b""
-
-        self.root = Parser(Language(tree_sitter_bash.language())).parse(read).root_node
-        budget.spend(source.span(0, 1), reads + len(data) // 16)
+        self.root = _parse(text, source, budget)
+        self.documents: dict[int, Document] = {}  # those that the tree shows as `>>`
+        if self.root.has_error and "<<" in text:
+            text, self.documents = without_heredocs(text + "\n")
+            self.root = _parse(text[:-1], source, budget) if self.documents else self.root
 
     def top_level(self) -> Iterator[tuple[Node, bool]]:
         """Each statement before the first fault, and whether `&` follows it. Then raises Stop."""
@@ -69,16 +66,31 @@ class Tree:
     def _first_error(self, node: Node) -> Stop:
         while not node.is_error and (broken := [each for each in node.children if each.has_error]):
             node = broken[0]
-        text = self._source.text
+        text, reason = self._source.text, "the statement that starts here cannot be parsed"
+        if node.is_missing and not node.is_named and node.parent:
+            closer = "backtick" if node.type == "`" else f"`{node.type}`"
+            node, reason = node.parent, f"what starts here lacks its {closer}"
         start = max(min(node.start_byte, len(text) - 1), 0)
-        span = self._source.span(start, max(start, min(node.end_byte, len(text))))
-        missing = node.is_missing and not node.is_named
-        return Unparsable(
-            f"a `{node.type}` is missing"
-            if missing
-            else "the statement that starts here cannot be parsed",
-            span,
-        )
+        end = max(start, min(node.end_byte, len(text)))
+        return Unparsable(reason, self._source.span(start, end))
+
+
+def _parse(text: str, source: Source, budget: Budget) -> Node:
+    text = re.sub(_MISREAD, lambda found: "_" * len(found[0]), text)
+    for pattern, replacement in _RESPELT:
+        text = re.sub(pattern, replacement, text)
+    data = re.sub(_NEEDLESS, lambda found: " " * len(found[0]), text).encode() + b"\n"
+    reads = 0
+
+    def read(offset: int, point: Point) -> bytes:
+        # Broken input makes the scanner read ahead again and again, so reading is what costs.
+        nonlocal reads
+        reads += 1
+        return data[offset : offset + _CHUNK] if reads <= MAX_STEPS else b""
+
+    root = Parser(Language(tree_sitter_bash.language())).parse(read).root_node
+    budget.spend(source.span(0, 1), reads + len(data) // 16)
+    return root
 
 
 def with_background(nodes: list[Node]) -> Iterator[tuple[Node, bool]]:

@@ -10,12 +10,14 @@ from slurmc.analysis.configs import Configs
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.fact import ABSENT, Fact, Known, Unknown, known
 from slurmc.facts.options import convert, count, whole_number
-from slurmc.facts.process import Process
+from slurmc.facts.process import Process, runs_a_module
 from slurmc.facts.value import Piece, Value
 from slurmc.source.span import Span
 
 T = TypeVar("T")
 Versions = Mapping[str, tuple[int, ...]]
+
+_SPREADING = {"nodes", "ntasks", "gpus-per-node", "gres"}
 
 
 class Call(NamedTuple):
@@ -45,6 +47,8 @@ def base_name(word: Value) -> str:
 def python_target(words: tuple[Value, ...]) -> tuple[Value, ...] | None:
     """The script or module that Python runs, with its arguments. None if this is not Python."""
     start = next((i for i, word in enumerate(words) if _is_python(word)), None)
+    if start is None and words and words[0].text is None and runs_a_module(words[1:]):
+        start = 0
     # A wrapper script that cannot be read is taken to run the rest of its command line.
     if start is None or (start and not base_name(words[0]).endswith(".sh")):
         return None
@@ -66,8 +70,12 @@ def usable_gpus(process: Process, allocation: Allocation) -> Fact[int]:
     """The GPUs that a process can use on each of its nodes."""
     options = process.placement.options
     gpus = allocation.gpus_per_node
+    total = allocation.options.get("gpus")
+    if total and not process.placement.srun and not allocation.options.keys() & _SPREADING:
+        # Slurm may spread them, but a script with no srun counts on having them all.
+        gpus = convert(Known(Value.of(total.value, total.span), total.span), _gpu_count)
     if own := options.get("gpus-per-node") or options.get("gres"):
-        gpus = convert(Known(own, own.origin), lambda text: whole_number(text.rpartition(":")[2]))
+        gpus = convert(Known(own, own.origin), _gpu_count)
     elif options.keys() & {"gpus", "gpus-per-task", "ntasks-per-gpu", "het-group"}:
         return Unknown("srun chooses the step's GPUs")
     mask = process.env.values.get("CUDA_VISIBLE_DEVICES")
@@ -77,6 +85,10 @@ def usable_gpus(process: Process, allocation: Allocation) -> Fact[int]:
     if process.placement.srun and known(listed) != known(gpus):
         return Unknown("srun may replace CUDA_VISIBLE_DEVICES")
     return gpus if count(gpus) and (known(listed) or 0) >= (known(gpus) or 0) else listed
+
+
+def _gpu_count(text: str) -> int:
+    return whole_number(text.rpartition(":")[2])
 
 
 def count_devices(text: str) -> int:

@@ -56,7 +56,7 @@ def batch_ramp_up(context: Context) -> Iterator[Finding]:
             finding = _not_a_multiple(training, "the ramp-up's step", step)
         if finding and training.options.find("load"):
             message = f"{finding.message}, unless it resumes after the ramp-up"
-            finding = finding._replace(message=message, severity="warning")
+            finding = finding._replace(message=message, severity="note")
         if finding := finding or (_misses_the_total(start, step, total) if total else None):
             yield finding
 

@@ -6,6 +6,7 @@ RULES = (
     files.missing_config,
     files.malformed_config,
     machines.accelerate_node_mismatch,
+    machines.torchrun_node_mismatch,
     accelerate.single_process,
     accelerate.invalid_config,
     accelerate.duplicate_keys,

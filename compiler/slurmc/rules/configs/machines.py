@@ -1,4 +1,4 @@
-"""accelerate's machine and process counts, which it never takes from Slurm."""
+"""A launcher's machine and process counts, which it never takes from Slurm."""
 
 from __future__ import annotations
 
@@ -34,6 +34,42 @@ def accelerate_node_mismatch(context: Context) -> Iterator[Finding]:
             yield finding
 
 
+@rule("torchrun-node-mismatch", "warning")
+def torchrun_node_mismatch(context: Context) -> Iterator[Finding]:
+    launches = [each.launch for each in context.job.trainings if each.launch.launcher == "torchrun"]
+    if any(launch.process.background for launch in launches[:-1]):
+        return  # the steps may cover the nodes between them
+    for launch in launches:
+        process = launch.process
+        if process.declared or not process.certain:
+            continue
+        expected, nodes = count(launch.nodes.winner), _step_nodes(context.job, launch)
+        if not expected or not nodes or expected.value == nodes.value:
+            continue
+        if known(process.placement.tasks) != nodes.value or process.background:
+            continue  # several launchers on a node, or others in another step
+        if expected.value > nodes.value:
+            outcome = "it waits for the others until it times out"
+        elif launch.flags.find("standalone") or _differs_by_task(launch):
+            continue  # each node may have work of its own
+        elif expected.value == 1:
+            outcome = "the nodes do not train together"
+        else:
+            outcome = "the extra nodes cannot join"
+        yield Finding(
+            f"torchrun expects {counted(expected.value, 'node')} and is started on {nodes.value}, "
+            f"so {outcome}",
+            expected.span,
+            "pass `--nnodes $SLURM_NNODES`",
+            "is given no `--nnodes`" if expected.origin == "default" else "expected here",
+            (Label(nodes.span, counted(nodes.value, "node")),),
+        )
+
+
+def _differs_by_task(launch: Launch) -> bool:
+    return any(s.expanded_in == "task" for word in launch.program for s in word.symbols)
+
+
 def _overridden(
     config: Options, nodes: Fact[int], processes: Fact[int], severity: Severity
 ) -> Finding | None:
@@ -66,7 +102,7 @@ def _overridden(
 
 
 def _step_nodes(job: JobFacts, launch: Launch) -> Known[int] | None:
-    """The nodes that accelerate's count is about, unless another rule has a better account."""
+    """The nodes that the launcher's count is about, unless another rule has a better account."""
     process = launch.process
     if process.placement.srun:
         nodes = count(process.placement.nodes)

@@ -8,7 +8,7 @@ from itertools import islice
 
 from slurmc.ir.job import Activate, Job, Modules, Param
 from slurmc.ir.steps import Launch
-from slurmc.ir.values import Bash
+from slurmc.ir.values import Bash, EnvEntry
 from slurmc.ir.variables import (
     CACHE_VARIABLES,
     SET_IN,
@@ -82,7 +82,8 @@ def _declared(spec: Job) -> dict[str, Stage]:
 def _before_their_entry(spec: Job) -> Iterator[Use]:
     """Uses in `params` and `env` of a name that only a later entry there sets."""
     earlier = set(_declared(spec._replace(params=(), setup=(), env=())))
-    for entry in (*spec.params, *setup_entries(spec), *spec.env):
+    entries: list[Param | EnvEntry] = [*spec.params, *setup_entries(spec), *spec.env]
+    for entry in entries:
         text = entry.default if isinstance(entry, Param) else entry.text
         uses = uses_in([text])
         yield from (use for use in uses if use.name not in earlier and use.name != entry.name)

@@ -40,6 +40,10 @@ def conda_without_hook(context: Context) -> Iterator[Finding]:
 @rule("container-gpu-flag", "note")
 def container_gpu_flag(context: Context) -> Iterator[Finding]:
     job = context.job
+    for run in runs(context):
+        if run.container and (first := run.process.words[0]).text in ("--nv", "--rocm"):
+            message = f"`{first.text}` follows the image, so it is taken for the command to run"
+            yield Finding(message, first.span, "move it before the image", severity="error")
     if not known(job.allocation.gpus_per_node) and "gpus" not in job.allocation.options:
         return
     found = [

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from slurmc.facts.script import Trap
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.rules.shell.runs import main_workloads, runs, where, workloads
+from slurmc.rules.shell.runs import main_workloads, runs, sightings, where, workloads
 from slurmc.slurm.grammar import Signal, parse_signal
 from slurmc.source.diagnostic import Label
 from slurmc.source.span import Span
 
 _HARMLESS = ("CONT", "URG", "CHLD")  # ignored by default
+_LINGERS = r"\b(?:wait|sleep|while|until|requeue|sbatch|scancel|exec|tail)\b"
 
 
 def _warning(context: Context) -> tuple[Signal, Span] | None:
@@ -83,6 +85,26 @@ def trap_foreground(context: Context) -> Iterator[Finding]:
         )
         help = "end the command with `&`, and `wait` for it in a loop"
         yield Finding(message, where(work[-1]), help, "", (Label(trap.span, "cannot run"),))
+
+
+@rule("wait-interrupted", "warning")
+def wait_interrupted(context: Context) -> Iterator[Finding]:
+    script, warning, work = context.job.script, _warning(context), main_workloads(context)
+    waits = sightings(context, "single-wait")
+    if not (script and script.complete and warning and warning[0].batch_only and work and waits):
+        return
+    trap = _trap_for(script.traps, warning[0].name)
+    code = re.sub(r"(?m)(^|\s)#.*", "", script.source.text)
+    # Any other way to linger or to leave may be how the script deals with the signal.
+    if not trap or script.may_hide_traps or len(re.findall(_LINGERS, code)) != 1:
+        return
+    if work[-1].process.background and waits[0].span.source == script.source:
+        message = (
+            f"`wait` returns as soon as the {trap.signal} trap has run, so the script ends and"
+            " Slurm kills the program before it can save"
+        )
+        help = 'wait again while it runs: `while kill -0 "$pid"; do wait "$pid"; status=$?; done`'
+        yield Finding(message, waits[0].span, help, "", (Label(trap.span, "interrupts it"),))
 
 
 @rule("trap-installed-late", "warning")

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from slurmc.facts.fact import known
-from slurmc.facts.value import Meaning, Symbol, Value
+from slurmc.facts.process import is_option
+from slurmc.facts.value import Gap, Meaning, Symbol, Value
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.rules.shell.runs import sightings, workloads
+from slurmc.rules.shell.runs import name, runs, sightings, steps, workloads
 from slurmc.source.diagnostic import Label
 from slurmc.source.span import Span
 
 _PLAIN_WRAPPERS = {"srun", "bash", "sh", "env", "time"}
 _MAX_FINDINGS = 20
+_USUALLY_EXPORTED = (
+    r"(\w+_)?(HOME|SCRATCH|WORK|PROJECT|TMPDIR|LIBRARY_PATH|VISIBLE_DEVICES)|(PYTHON)?PATH"
+    r"|USER|HOSTNAME|LANG|(SLURM|OMP|CONDA|WANDB)_\w+"
+)
 _LOOK_BACK = 30  # lines of comments between the two halves of a command
 
 
@@ -27,7 +33,7 @@ def broken_continuation(context: Context) -> Iterator[Finding]:
         if not starts_line or not (found := _break_before(seen.span)):
             continue
         line, cause, help = found
-        is_flag = seen.value.prefix.startswith("-")
+        is_flag = is_option(seen.value)
         if not is_flag and not line.text.lstrip().startswith("-"):
             continue  # running "$@" can be meant
         reported.add(line)
@@ -38,12 +44,25 @@ def broken_continuation(context: Context) -> Iterator[Finding]:
         yield Finding(
             message, line, help, "", related, None if seen.certain and is_flag else "warning"
         )
+    yield from _launchers_without_a_program(context, reported)
     for run, _ in workloads(context):
         last = run.process.words[-1]
         line = last.span.source.line_span(last.span.source.position(last.span.end)[0])
         if last.shown.endswith(" ") and re.search(r"\\[ \t]+$", line.text) and line not in reported:
             message = "a space follows the backslash, so the program gets a space as an argument"
             yield Finding(message, line, "remove the backslash or the space", severity="warning")
+
+
+def _launchers_without_a_program(context: Context, reported: set[Span]) -> Iterator[Finding]:
+    """Each that is followed by a Python file, which bash then runs by itself."""
+    for (run, training), (following, _) in pairwise(workloads(context)):
+        script = following.process.words[0]
+        if training.launch.program or not script.shown.endswith(".py"):
+            continue
+        if (found := _break_before(script.span)) and found[0] not in reported:
+            line, cause, help = found
+            message = f"{cause}, so {name(run)} is given no program to run"
+            yield Finding(message, line, help, "", (Label(script.span, "not passed"),))
 
 
 def _break_before(option: Span) -> tuple[Span, str, str] | None:
@@ -80,6 +99,33 @@ def variable_never_expanded(context: Context) -> Iterator[Finding]:
                 help = "run the command through `srun bash -c`, so that each task expands it"
                 yield Finding(message, word.span, help)
                 return
+
+
+@rule("variable-not-exported", "warning")
+def variable_not_exported(context: Context) -> Iterator[Finding]:
+    withheld = {seen.span: seen for seen in sightings(context, "not-exported")}
+    silent = [step.placement for step in steps(context) if step.hides_options]
+    for run in runs(context) if withheld else ():
+        for gap in (p for word in run.process.words for p in word.parts if isinstance(p, Gap)):
+            seen = withheld.get(gap.span)
+            if not seen or not seen.cause or run.process.placement in silent:
+                continue
+            if _may_arrive_anyway(gap.name, seen.cause.source.text):
+                continue
+            if run.in_task_shell and name(run) not in ("echo", "printf"):
+                silent.append(run.process.placement)
+                message = f"`{gap.name}` is not exported, so it is empty in the task's shell"
+                related = (Label(seen.cause, "set only in the outer shell"),)
+                yield Finding(message, gap.span, f"write `export {gap.name}=...`", "", related)
+
+
+def _may_arrive_anyway(variable: str, script: str) -> bool:
+    """Assigning keeps a variable exported if the submitter had it so."""
+    inherits = rf"\$\{{{variable}:?[-=?]|\b{variable}=\S*\$\{{?{variable}\b"
+    is_copied = re.search(r"\b(declare|typeset) -p\b", script)
+    return bool(
+        re.fullmatch(_USUALLY_EXPORTED, variable) or re.search(inherits, script) or is_copied
+    )
 
 
 @rule("errexit-arithmetic", "warning")

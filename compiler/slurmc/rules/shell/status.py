@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.rules.shell.runs import is_copy, main_workloads, name, runs, where
+from slurmc.rules.shell.runs import is_copy, main_workloads, name, runs, where, workloads
 from slurmc.source.diagnostic import Label
 
 _LOSSES = {
@@ -34,7 +34,8 @@ def exit_status_masked(context: Context) -> Iterator[Finding]:
         return
     # An earlier failure tends to make the last workload fail too.
     run = work[-1]
-    if run.loss:
+    is_cut_off = any(not training.launch.program for _, training in workloads(context))
+    if run.loss and not is_cut_off:
         message, label, help = _LOSSES[run.loss.to]
         if run.loss.to == "command" and run.in_task_shell and run.errexit:
             help = "start the task's own script with `set -e`, which a new shell does not inherit"

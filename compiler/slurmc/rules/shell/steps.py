@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from slurmc.facts.fact import Known, known
 from slurmc.facts.script import Step
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.rules.shell.runs import steps, workloads
+from slurmc.rules.shell.runs import command_line, runs, steps, workloads
 from slurmc.rules.slurm.version import slurm_version
 from slurmc.slurm.grammar import parse_count
 from slurmc.source.diagnostic import Label, Severity, counted, listed
@@ -87,11 +88,14 @@ def export_drops_env(context: Context) -> Iterator[Finding]:
             step.placement.options.get("export"),
             context.job.allocation.options.get("export"),
         )
-        if not step.dropped or not step.placement.srun or (not own and step.env.opaque):
+        if not step.placement.srun or (not own and step.env.opaque):
+            continue
+        dropped = step.dropped or (("PATH",) if _loses_its_setup(context, step) else ())
+        if not dropped:
             continue
         if own and own.shown.upper() in ("NONE", "NIL"):
             continue  # a clean environment was asked for
-        names = listed([f"`{name}`" for name in step.dropped[:3]], "and")
+        names = listed([f"`{name}`" for name in dropped[:3]], "and")
         message = f"this step's `--export` lacks `ALL`, so the tasks do not get {names}"
         if own:
             yield Finding(message, own.span, "write `--export=ALL,NAME=value`")
@@ -100,6 +104,22 @@ def export_drops_env(context: Context) -> Iterator[Finding]:
             related = (Label(inherited.span, "inherited from here"),)
             yield Finding(message, step.placement.srun, "add `--export=ALL` to srun", "", related)
         return
+
+
+def _loses_its_setup(context: Context, step: Step) -> bool:
+    """Whether a bare program is left without the modules or the environment chosen before it."""
+    setting = step.export and step.export.text
+    if not setting or re.search(r"(?i)(^|,)(ALL|PATH)\b", setting):
+        return False
+    tasks = [run for run in runs(context) if run.process.placement is step.placement]
+    is_bare = not any(
+        run.in_task_shell or run.process.wrappers[1:] or run.container for run in tasks
+    )
+    return is_bare and any(
+        re.match(r"module (load|add) |\S+ \S*activate\b", command_line(run))
+        for run in runs(context)
+        if not run.process.placement.srun
+    )
 
 
 @rule("failure-not-propagated", "note")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from slurmc.facts.launch import Launch
 from slurmc.facts.value import Piece, Symbol, Value
 from slurmc.rules.rule import Context, Finding
 from slurmc.source.diagnostic import Label, Severity
+
+_TEST = r"(\[ |(?<!\$)\(\(|\btest |\bcase )[^\n;)]{{0,20}}{}"
 
 
 class Meeting(NamedTuple):
@@ -37,12 +40,23 @@ def meetings(context: Context) -> Iterator[Meeting]:
         placement = launch.process.placement
         if launch.launcher == "direct" or launch.fans_out or not placement.srun:
             continue
+        if not launch.process.certain and is_chosen_by_rank(launch):
+            continue
         expected, nodes = known(launch.nodes.winner), known(placement.nodes)
         if nodes == expected == 1 and _follows_the_allocation(launch, context):
             yield Meeting(launch, "note")
         elif 1 not in (expected, nodes):
             certain = expected and launch.process.certain
             yield Meeting(launch, "error" if certain else "warning")
+
+
+def is_chosen_by_rank(launch: Launch) -> bool:
+    """Whether its task's shell tests a rank first, so that only some tasks may reach it."""
+    process = launch.process
+    before = process.span.source.text[max(process.span.start - 4000, 0) : process.span.start]
+    if re.search(_TEST.format("SLURM_LOCALID"), before):
+        return True
+    return not process.certain and bool(re.search(_TEST.format("(NODEID|PROCID|RANK)"), before))
 
 
 def _follows_the_allocation(launch: Launch, context: Context) -> bool:

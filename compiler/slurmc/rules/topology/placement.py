@@ -10,12 +10,12 @@ from slurmc.facts.job import JobFacts
 from slurmc.facts.launch import Launch
 from slurmc.facts.training import Training
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.rules.topology.launches import script_launches, srun_label
+from slurmc.rules.topology.launches import is_chosen_by_rank, script_launches, srun_label
 from slurmc.source.diagnostic import Label
 
 # Other ways to reach the nodes, and a script that has srun run it again.
 _FAN_OUT = (
-    r"(?m)^[^#\n]*(\b(ssh|pdsh|clush|mpirun|mpiexec|ray +start)\b"
+    r"(?m)^(?![ \t]*echo [^|&;`(\n]*$)[^#\n]*(\b(ssh|pdsh|clush|mpirun|mpiexec|ray +start)\b"
     r"|\bsrun\b.{0,200}\$\{?(0|BASH_SOURCE))"
 )
 _NO_SLURM_MODE = r"(?m)^[^#\n]*(unset .{0,200}SLURM_NTASKS|SLURM_JOB_NAME=.?(bash|interactive))"
@@ -99,7 +99,8 @@ def launcher_per_gpu_task(context: Context) -> Iterator[Finding]:
         process, tasks = launch.process, launch.process.placement.tasks_per_node
         if not isinstance(tasks, Known) or not is_started_per_gpu(job, launch):
             continue
-        if not process.certain and any(process is each for each in guarded):
+        is_guarded = not process.certain or is_chosen_by_rank(launch)
+        if is_guarded and any(process is each for each in guarded):
             continue
         message = (
             f"srun starts {launch.launcher} {tasks.value} times on each node, and each starts "

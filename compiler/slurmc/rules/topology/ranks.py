@@ -24,6 +24,7 @@ _RANKS = {
     "NODE_RANK": Meaning.NODE_RANK,
     "LOCAL_RANK": Meaning.LOCAL_RANK,
 }
+_FLAGS = {"node_rank": Meaning.NODE_RANK, "local_rank": Meaning.LOCAL_RANK}
 
 
 def _early(value: Value | None) -> Symbol | None:
@@ -126,11 +127,10 @@ def rank_wrong_variable(context: Context) -> Iterator[Finding]:
     for launch in script_launches(context):
         for name, value in _ranks_given(launch):
             symbol = only_symbol(value)
-            if (
-                name in _RANKS
-                and symbol
-                and (finding := _wrong(f"`{name}`", symbol, _RANKS[name], launch))
-            ):
+            wanted_rank = _RANKS.get(name) or _FLAGS.get(name[2:].replace("-", "_"))
+            if not (symbol and wanted_rank):
+                continue
+            if finding := _wrong(f"`{name}`", symbol, wanted_rank, launch):
                 yield finding._replace(severity="warning")
 
 

@@ -41,7 +41,9 @@ def ray_on_slurm(context: Context) -> Iterator[Finding]:
         process, line = run.process, _line(run.process)
         is_whole = not any(word.splits for word in process.words)
         # A task's shell may keep the step alive by other means.
-        if process.placement.srun and is_whole and not run.in_task_shell and " --block" not in line:
+        is_alone = sum(each.placement is process.placement for each in job.processes) == 1
+        ends_step = process.placement.srun and (is_alone or not run.in_task_shell)
+        if ends_step and is_whole and " --block" not in line:
             message = "`ray start` returns at once, and Slurm kills Ray's daemons as the step ends"
             yield Finding(message, process.span, "add `--block`, and run the srun with `&`")
         folder = re.search(r" --temp-dir[ =](\S+)", line)
