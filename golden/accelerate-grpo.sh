@@ -49,8 +49,17 @@ slurmc_task() {
 slurmc_logged() {
   set +e
   trap : TERM USR1 USR2
-  (set -e && "${@:2}") 2>&1 | (trap '' TERM USR1 USR2 && tee -a "$RUN_DIR/$1-$SLURMD_NODENAME.log")
-  exit "${PIPESTATUS[0]}"
+  exec 9> >(trap '' TERM USR1 USR2 && exec tee -a "$RUN_DIR/$1-$SLURMD_NODENAME.log")
+  (set -e && "${@:2}") >&9 2>&1 9>&-
+  local _status=$? _tenths
+  exec 9>&-
+  # tee needs a moment to finish, and never does if COMMAND has left a child running.
+  for ((_tenths = 0; _tenths < 50; _tenths++)); do
+    kill -0 $! 2>/dev/null || exit "$_status"
+    sleep 0.1
+  done
+  [[ -z ${SLURMC_FAILURE:-} ]] || kill -KILL $! # or srun may wait for it
+  exit "$_status"
 }
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
@@ -59,6 +68,7 @@ slurmc_failed() {
 }
 
 slurmc_set_traps() {
+  ((BASHPID == $$)) || return 0 # an `always` step's subshell must not end the job a second time
   trap slurmc_finish EXIT
   trap 'exit 143' TERM
 }
@@ -246,12 +256,16 @@ slurmc_attempts() {
   local -x ATTEMPT
   local _crashes=0 _began _ended _asked
   for ((ATTEMPT = 1; ; ATTEMPT++)); do
+    rm -f -- "${RELOAD_FILE:-}" # a fresh start answers it
+    if [[ -e ${STOP_FILE:-} ]]; then rm -f -- "$STOP_FILE" && slurmc_die 0 "stopped as asked"; fi
     printf -v _began '%(%s)T' -1
     SLURMC_STATUS=1
     "$1"
     printf -v _ended '%(%s)T' -1
     _asked=
     [[ ! -e ${RELOAD_FILE:-} ]] || _asked=reload
+    # A step that nothing can ask to stop has finished, however late it is.
+    [[ $SLURMC_STATUS != 0 || $_asked || ${STOP_FILE:-}${SLURMC_SIGNAL:-} ]] || return 0
     [[ ! -e ${STOP_FILE:-} && -z $SLURMC_LATE ]] || _asked=stop
     rm -f -- "${STOP_FILE:-}" "${RELOAD_FILE:-}"
     case $SLURMC_STATUS:$_asked in
@@ -295,8 +309,8 @@ export START_TIME
 SLURMC_CPUS=$(tr , '\n' <<<"$SLURM_JOB_CPUS_PER_NODE" | cut -d'(' -f1 | sort -rn | tail -n 1)
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
-  "${!SLURM_CPU_BIND@}" SLURM_CPUS_PER_TASK SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
+unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU \
+  SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_CPUS_PER_TASK SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # Params: set one in the environment of sbatch to change it.
 export WORKSPACE="${WORKSPACE-/shared/grpo}"
@@ -355,6 +369,7 @@ export RUN_DIR
 [[ -d $RUN_DIR ]] || SLURMC_MADE_RUN_DIR=1
 mkdir -p "$RUN_DIR" || slurmc_die 3 "cannot make $RUN_DIR: set run_dir to a shared folder"
 export SLURMC_SCRATCH=$RUN_DIR/.slurmc-$SLURM_JOB_ID
+: >"$SLURMC_SCRATCH.in-use" || exit 3 # so that no other job finds it empty
 
 # However the job ends.
 slurmc_finish() {
@@ -378,7 +393,7 @@ declare -a SLURMC_WORDS_MODULES
 slurmc_split MODULES "$MODULES"
 SLURMC_MODULES=("${SLURMC_WORDS_MODULES[@]}")
 ((${#SLURMC_MODULES[@]} == 0)) || module load "${SLURMC_MODULES[@]}"
-set +a -euo pipefail
+unset IFS && set +afvxC -euo pipefail
 trap - ERR
 
 # Rank 0 runs on the first node, and the others meet it there.

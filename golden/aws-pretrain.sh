@@ -55,6 +55,7 @@ slurmc_failed() {
 }
 
 slurmc_set_traps() {
+  ((BASHPID == $$)) || return 0 # an `always` step's subshell must not end the job a second time
   trap slurmc_finish EXIT
   trap 'exit 143' TERM
 }
@@ -209,12 +210,16 @@ slurmc_attempts() {
   local -x ATTEMPT
   local _crashes=0 _began _ended _asked
   for ((ATTEMPT = 1; ; ATTEMPT++)); do
+    rm -f -- "${RELOAD_FILE:-}" # a fresh start answers it
+    if [[ -e ${STOP_FILE:-} ]]; then rm -f -- "$STOP_FILE" && slurmc_die 0 "stopped as asked"; fi
     printf -v _began '%(%s)T' -1
     SLURMC_STATUS=1
     "$1"
     printf -v _ended '%(%s)T' -1
     _asked=
     [[ ! -e ${RELOAD_FILE:-} ]] || _asked=reload
+    # A step that nothing can ask to stop has finished, however late it is.
+    [[ $SLURMC_STATUS != 0 || $_asked || ${STOP_FILE:-}${SLURMC_SIGNAL:-} ]] || return 0
     [[ ! -e ${STOP_FILE:-} && -z $SLURMC_LATE ]] || _asked=stop
     rm -f -- "${STOP_FILE:-}" "${RELOAD_FILE:-}"
     case $SLURMC_STATUS:$_asked in
@@ -259,8 +264,8 @@ export GPUS_PER_NODE=${SLURM_GPUS_PER_NODE##*:}
 SLURMC_CPUS=$SLURM_CPUS_PER_TASK
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
-  "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
+unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU \
+  SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # Params: set one in the environment of sbatch to change it.
 export PROJECT="${PROJECT-/fsx/pretrain}"
@@ -311,7 +316,7 @@ rm -f -- logs/STOP logs/RELOAD # left by an earlier job
 trap 'slurmc_failed $? setup "$BASH_COMMAND"' ERR
 set +u -a
 source .venv/bin/activate
-set +a -euo pipefail
+unset IFS && set +afvxC -euo pipefail
 trap - ERR
 slurmc_set_traps # in case a sourced file set its own
 
@@ -348,7 +353,7 @@ attempt_train() {
   source configs/run-args.sh
   ./check-gpus.sh || exit 3
   df -h .
-  set +a -euo pipefail
+  unset IFS && set +afvxC -euo pipefail
   trap - ERR
   slurmc_set_traps
   [[ -v DATA ]] || slurmc_unset DATA

@@ -53,6 +53,7 @@ slurmc_failed() {
 }
 
 slurmc_set_traps() {
+  ((BASHPID == $$)) || return 0 # an `always` step's subshell must not end the job a second time
   trap slurmc_finish EXIT
   trap 'exit 143' TERM
 }
@@ -193,13 +194,13 @@ slurmc_stage_in() {
   slurmc_copy "$1" "$LOCAL_DIR/$2" || slurmc_die 5 "could not copy $1 to $LOCAL_DIR/$2"
 }
 
-# slurmc_stage_out FROM TO [RSYNC_OPTION...]: tries twice, since nodes race to make the same link.
+# slurmc_stage_out FROM TO RSYNC_OPTION: tries twice, since nodes race to make the same link.
 slurmc_stage_out() {
   local from=$LOCAL_DIR/$1
   if [[ ! -e $from ]]; then
-    (($# == 2)) || slurmc_log "nothing to copy at $from"
+    [[ $3 == --checksum ]] || slurmc_log "nothing to copy at $from"
   elif [[ $(realpath -m -- "$2")/ == "$(realpath -- "$LOCAL_DIR")"/* ]] ||
-    ! { slurmc_copy "$from" "${@:2}" || slurmc_copy "$from" "$2"; }; then
+    ! { slurmc_copy "$from" "$2" "$3" || slurmc_copy "$from" "$2" --checksum; }; then
     slurmc_log "could not copy $from to $2"
     return 1
   fi
@@ -211,8 +212,8 @@ slurmc_keep_conflicts() {
   [[ -e $from ]] || return 0
   to=$(realpath -m -- "$2")
   aside=$to.conflicts/$SLURMD_NODENAME
-  differing=$(slurmc_copy "$from" "$to" --no-times --checksum --dry-run --out-format=%n) || return 1
-  [[ $differing ]] || return 0
+  differing=$(slurmc_copy "$from" "$to" --no-times --checksum --dry-run --out-format=differs:%n) || return 1
+  [[ $differing == *differs:* ]] || return 0 # rsync also names the sockets and pipes that it skips
   slurmc_log "another node has different files of the same name in $to: keeping these in $aside"
   if [[ -d $from ]]; then
     slurmc_copy "$from" "$aside" --no-times --checksum --compare-dest="$to"
@@ -246,8 +247,8 @@ export GPUS_PER_NODE=${SLURM_GPUS_PER_NODE##*:}
 SLURMC_CPUS=$SLURM_CPUS_PER_TASK
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
-  "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
+unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU \
+  SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # Params: set one in the environment of sbatch to change it.
 export PROJECT="${PROJECT-/lustre/orion/abc123/proj-shared}"
@@ -319,7 +320,7 @@ SLURMC_HOOK=$(conda shell.bash hook)
 eval "$SLURMC_HOOK"
 unset SLURMC_HOOK
 conda activate "${PROJECT}/envs/torch-rocm"
-set +a -euo pipefail
+unset IFS && set +afvxC -euo pipefail
 trap - ERR
 slurmc_set_traps # in case a sourced file set its own
 
@@ -384,9 +385,9 @@ slurmc_copy_out() {
   slurmc_stage_out checkpoints "${PROJECT}/checkpoints/${MODEL}-${SLURM_JOB_ID}" --ignore-times || _failed=1
   return "$_failed"
 }
-slurmc_copy_first() {
+slurmc_prefer_first() {
   local _failed=0
-  slurmc_stage_out checkpoints "${PROJECT}/checkpoints/${MODEL}-${SLURM_JOB_ID}" || _failed=1
+  slurmc_stage_out checkpoints "${PROJECT}/checkpoints/${MODEL}-${SLURM_JOB_ID}" --checksum || _failed=1
   return "$_failed"
 }
 slurmc_compare() {
@@ -397,7 +398,7 @@ slurmc_compare() {
 slurmc_save_results() {
   local _failed=0
   slurmc_each_node "$(declare -f slurmc_copy_out slurmc_stage_out slurmc_log slurmc_copy); slurmc_copy_out" || _failed=1
-  slurmc_srun 1 1 bash -euo pipefail -c "$(declare -f slurmc_copy_first slurmc_stage_out slurmc_log slurmc_copy); slurmc_copy_first" || _failed=1
+  ((SLURM_JOB_NUM_NODES == 1)) || slurmc_srun 1 1 bash -euo pipefail -c "$(declare -f slurmc_prefer_first slurmc_stage_out slurmc_log slurmc_copy); slurmc_prefer_first" || _failed=1
   ((SLURM_JOB_NUM_NODES == 1)) || slurmc_each_node "$(declare -f slurmc_compare slurmc_keep_conflicts slurmc_copy slurmc_log); slurmc_compare" || _failed=1
   return "$_failed"
 }
@@ -430,7 +431,7 @@ task_baseline() {
   {
     ((LOCAL_RANK == 0)) || WANDB_MODE=disabled
   }
-  set +a -u
+  unset IFS && set +afvxC -u
   exec python scripts/answer.py --model_path "${LOCAL_DIR}/model" --dataset_path "${LOCAL_DIR}/data/test.json" \
     --seed 7 --sample_size 20
 }
@@ -454,7 +455,7 @@ task_train() {
   {
     ((LOCAL_RANK == 0)) || WANDB_MODE=disabled
   }
-  set +a -u
+  unset IFS && set +afvxC -u
   exec python scripts/finetune.py --model_path "${LOCAL_DIR}/model" --dataset_path "${LOCAL_DIR}/data/test.json" \
     --output_dir "${LOCAL_DIR}/checkpoints" --deepspeed configs/zero3.json --bf16 --seed 7 --num_train_epochs 1 \
     --learning_rate 2e-5 --per_device_train_batch_size "${MICRO_BATCH}" --gradient_accumulation_steps "${GRAD_ACCUM}" \

@@ -72,8 +72,8 @@ export GPUS_PER_NODE=${SLURM_GPUS_PER_NODE##*:}
 SLURMC_CPUS=$SLURM_CPUS_PER_TASK
 SLURMC_HOSTS=$(scontrol show hostnames "$SLURM_JOB_NODELIST") && export SLURMC_HOSTS
 # srun would obey these, and they may come from a job that submitted this one.
-unset SLURM_MEM_PER_{CPU,GPU,NODE} SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU SLURM_GPUS \
-  "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
+unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_{GPUS,TRES}_PER_TASK SLURM_{CPUS,NTASKS}_PER_GPU \
+  SLURM_GPUS "${!SLURM_CPU_BIND@}" SLURM_DISTRIBUTION SLURM_GPU_BIND SLURM_TRES_BIND
 
 # A shared folder for this job's files. It is removed at the end if it is empty.
 export RUN_DIR=$PWD/slurmc-runs/$SLURM_JOB_ID

@@ -193,3 +193,49 @@ def test_an_empty_variable_in_a_path_removes_nothing_and_a_reset_only_the_caches
         "/mnt/mine/huggingface/hub",
         "/token",
     )
+
+
+def test_odd_files_survive_both_copies_and_the_first_node_wins_a_tie(cluster):
+    cluster.write("-in # put/a b", "text")
+    cluster.write("-in # put/locked/é", "text")
+    (cluster.folder / "-in # put/empty").mkdir()
+    (cluster.folder / "-in # put/locked").chmod(0o555)
+    cluster.run(
+        """
+        local_disk:
+          dir: /mnt
+          stage_in: [{from: "-in # put", to: "-x:y"}]
+          stage_out: [{from: "-x:y", to: "-saved:1"}]
+        steps:
+          - name: a
+            per: node
+            run: |
+              cd "$LOCAL_DIR/-x:y"
+              mkfifo pipe
+              ((NODE_RANK == 0)) || head -c 50M /dev/zero >big # so that this node copies last
+              printf %s "$SLURMD_NODENAME" >state
+              touch -d 2020-01-01 state
+        """,
+        timeout=60,
+    )
+    names = ["a b", "big", "empty", "locked", "locked/é", "state"]
+    assert cluster.files("-saved:1/**/*") == [f"-saved:1/{name}" for name in names]
+    assert cluster.read("-saved:1/state") == "node1"
+    assert cluster.files("-saved:1.conflicts/*") == ["-saved:1.conflicts/node2"]
+    assert (cluster.status(), cluster.read("-saved:1.conflicts/node2/state")) == (0, "node2")
+
+
+def test_the_rerun_after_a_dead_node_leaves_the_first_runs_files_alone(cluster):
+    cluster.write("worker.sh", SAVE + ALL_SAVED + "((SLURM_RESTART_COUNT)) || sleep 600")
+    cluster.run(
+        STAGED + "slurm: {requeue: true}",
+        """
+        start job.sh; await '[[ -e up0 && -e up1 && -e up2 && -e up3 ]]'
+        scontrol update NodeName=node2 State=DOWN Reason=test; finish 1; disks
+        """,
+        nodes=3,
+        timeout=90,
+    )
+    assert (cluster.status(), cluster.files("saved/*")) == (0, SHARDS)
+    assert "/mnt/nvme/slurmc-1/out/shard0" in cluster.lines("disks")
+    assert "slurmc-1.1" not in cluster.read("disks")

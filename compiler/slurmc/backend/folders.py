@@ -33,9 +33,11 @@ def run_dir(job: Job, shell: Shell) -> list[str]:
     code.add(
         'mkdir -p "$RUN_DIR" || slurmc_die 3 "cannot make $RUN_DIR: set run_dir to a shared folder"'
     )
-    if needs_scratch(job):
+    if job.run_dir or needs_scratch(job):
         code.add("export SLURMC_SCRATCH=$RUN_DIR/.slurmc-$SLURM_JOB_ID")
         tidy.insert(0, 'rm -f "$SLURMC_SCRATCH".*')
+    if job.run_dir:
+        code.add(': >"$SLURMC_SCRATCH.in-use" || exit 3 # so that no other job finds it empty')
     return tidy
 
 
@@ -81,34 +83,30 @@ def staging(job: Job, disk: LocalDisk, shell: Shell) -> None:
 def _stage_out(copies: tuple[Copy, ...], shell: Shell) -> None:
     code = shell.code
     merged = [copy for copy in copies if not copy.first_node_only]
-    passes = {
-        "slurmc_copy_out": [(copy, "slurmc_stage_out", "--ignore-times") for copy in merged],
-        "slurmc_copy_first": [
-            (c, "slurmc_stage_out", "--ignore-times" * c.first_node_only) for c in copies
-        ],
-        "slurmc_compare": [(copy, "slurmc_keep_conflicts", "") for copy in merged],
-    }
-    for name, calls in passes.items():
-        if calls:
-            with code.function(name):
-                shell.inner().need_paths(*(path for copy, _, _ in calls for path in copy[:2]))
-                code.add("local _failed=0")
-                for copy, helper, option in calls:
-                    words = [helper, quote(copy.source), quote(copy.target), option, "|| _failed=1"]
-                    code.command(filter(None, words), copy.source.span)
-                code.add('return "$_failed"')
+    single = [copy for copy in copies if copy.first_node_only]
+    every, first = "slurmc_each_node", "slurmc_srun 1 1 bash -euo pipefail -c"
+    if_several = "((SLURM_JOB_NUM_NODES == 1)) || "
+    passes = (
+        ("slurmc_copy_out", every, merged, "slurmc_stage_out", "--ignore-times"),
+        ("slurmc_copy_first", first, single, "slurmc_stage_out", "--ignore-times"),
+        # Nodes often write files of one size in the same second, so only the contents can tell.
+        ("slurmc_prefer_first", if_several + first, merged, "slurmc_stage_out", "--checksum"),
+        ("slurmc_compare", if_several + every, merged, "slurmc_keep_conflicts", ""),
+    )
+    calls = []
+    for name, runner, chosen, helper, option in passes:
+        if not chosen:
+            continue
+        with code.function(name):
+            shell.inner().need_paths(*(path for copy in chosen for path in copy[:2]))
+            code.add("local _failed=0")
+            for copy in chosen:
+                words = [helper, quote(copy.source), quote(copy.target), option, "|| _failed=1"]
+                code.command(filter(None, words), copy.source.span)
+            code.add('return "$_failed"')
+        calls.append(f"{runner} {code.shipped(name)} || _failed=1")
     with code.function("slurmc_save_results"):
-        code.add("local _failed=0")
-        if merged:
-            code.add(f"slurmc_each_node {code.shipped('slurmc_copy_out')} || _failed=1")
-        code.add(
-            f"slurmc_srun 1 1 bash -euo pipefail -c {code.shipped('slurmc_copy_first')} || _failed=1"
-        )
-        if merged:
-            code.add(
-                f"((SLURM_JOB_NUM_NODES == 1)) || slurmc_each_node {code.shipped('slurmc_compare')} || _failed=1"
-            )
-        code.add('return "$_failed"')
+        code.add("local _failed=0", *calls, 'return "$_failed"')
     code.add("SLURMC_LOCAL=results")
 
 

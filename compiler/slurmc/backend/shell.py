@@ -14,6 +14,8 @@ from slurmc.shell.text import ARGUMENTS, Optional, Spread, Text, Use, Variable, 
 
 # What a bash block has among its `mentions` if it reads the job's arguments.
 POSITIONAL = frozenset("@*#123456789")
+# Undoes settings that the spec's bash may leave: they would break globs and files, or log secrets.
+RESTORE = "unset IFS && set +afvxC"
 _NEVER_EMPTY = frozenset((*SET_IN, "SLURM_JOB_ID", "SLURMD_NODENAME", "PWD"))
 
 
@@ -134,7 +136,7 @@ class Shell:
         """For the spec's bash in this very shell: no `set -u`, and all that it sets is exported."""
         self.code.add(f"""trap 'slurmc_failed $? {key} "$BASH_COMMAND"' ERR""", "set +u -a")
         yield
-        self.code.add("set +a -euo pipefail", "trap - ERR")
+        self.code.add(f"{RESTORE} -euo pipefail", "trap - ERR")
 
 
 def test(conditions: Iterable[Condition]) -> str:

@@ -13,7 +13,9 @@ from slurmc.source.diagnostic import listed
 
 # sbatch exports these for its options, and srun reads them as its own.
 _INHERITED = {
-    "SLURM_MEM_PER_{CPU,GPU,NODE}": None,
+    "SLURM_MEM_PER_CPU": "mem-per-cpu",
+    "SLURM_MEM_PER_GPU": "mem-per-gpu",
+    "SLURM_MEM_PER_NODE": "mem",
     "SLURM_{GPUS,TRES}_PER_TASK": None,
     "SLURM_{CPUS,NTASKS}_PER_GPU": None,
     "SLURM_GPUS": None,
@@ -63,7 +65,10 @@ def allocation(job: Job, code: Code, uses_srun: bool, rendezvous: bool) -> None:
         _gpus(job, code)
     if "START_TIME" in job.mentions:
         code.add("printf -v START_TIME '%(%Y%m%d-%H%M%S)T' -1", "export START_TIME")
-    options = {option.name for option in job.slurm.options}
+    # `--mem=0` sets no variable, so one that is there is another job's.
+    options = {
+        each.name for each in job.slurm.options if not re.fullmatch(r"0\D?", each.value or "")
+    }
     if uses_srun:
         fewest = (
             """$(tr , '\\n' <<<"$SLURM_JOB_CPUS_PER_NODE" | cut -d'(' -f1 | sort -rn | tail -n 1)"""

@@ -8,7 +8,7 @@ command, and the worker's function reaches it through the environment.
 from __future__ import annotations
 
 from slurmc.backend import container, deadlines, sizes
-from slurmc.backend.shell import Shell, test
+from slurmc.backend.shell import RESTORE, Shell, test
 from slurmc.ir.job import Job
 from slurmc.ir.steps import Launch, Step
 from slurmc.ir.steps import Shell as ShellStep
@@ -147,7 +147,7 @@ class _LaunchedStep:
         if launch.before:
             code.add("set +u -a")
             shell.exported_bash(launch.before)
-            code.add("set +a -u")
+            code.add(f"{RESTORE} -u")
         if not self.has_shim:
             self._worker(shell)
             return

@@ -7,12 +7,16 @@ slurmc_attempts() {
   local -x ATTEMPT
   local _crashes=0 _began _ended _asked
   for ((ATTEMPT = 1; ; ATTEMPT++)); do
+    rm -f -- "${RELOAD_FILE:-}" # a fresh start answers it
+    if [[ -e ${STOP_FILE:-} ]]; then rm -f -- "$STOP_FILE" && slurmc_die 0 "stopped as asked"; fi
     printf -v _began '%(%s)T' -1
     SLURMC_STATUS=1
     "$1"
     printf -v _ended '%(%s)T' -1
     _asked=
     [[ ! -e ${RELOAD_FILE:-} ]] || _asked=reload
+    # A step that nothing can ask to stop has finished, however late it is.
+    [[ $SLURMC_STATUS != 0 || $_asked || ${STOP_FILE:-}${SLURMC_SIGNAL:-} ]] || return 0
     [[ ! -e ${STOP_FILE:-} && -z $SLURMC_LATE ]] || _asked=stop
     rm -f -- "${STOP_FILE:-}" "${RELOAD_FILE:-}"
     case $SLURMC_STATUS:$_asked in

@@ -14,13 +14,13 @@ slurmc_stage_in() {
   slurmc_copy "$1" "$LOCAL_DIR/$2" || slurmc_die 5 "could not copy $1 to $LOCAL_DIR/$2"
 }
 
-# slurmc_stage_out FROM TO [RSYNC_OPTION...]: tries twice, since nodes race to make the same link.
+# slurmc_stage_out FROM TO RSYNC_OPTION: tries twice, since nodes race to make the same link.
 slurmc_stage_out() {
   local from=$LOCAL_DIR/$1
   if [[ ! -e $from ]]; then
-    (($# == 2)) || slurmc_log "nothing to copy at $from"
+    [[ $3 == --checksum ]] || slurmc_log "nothing to copy at $from"
   elif [[ $(realpath -m -- "$2")/ == "$(realpath -- "$LOCAL_DIR")"/* ]] ||
-    ! { slurmc_copy "$from" "${@:2}" || slurmc_copy "$from" "$2"; }; then
+    ! { slurmc_copy "$from" "$2" "$3" || slurmc_copy "$from" "$2" --checksum; }; then
     slurmc_log "could not copy $from to $2"
     return 1
   fi
@@ -32,8 +32,8 @@ slurmc_keep_conflicts() {
   [[ -e $from ]] || return 0
   to=$(realpath -m -- "$2")
   aside=$to.conflicts/$SLURMD_NODENAME
-  differing=$(slurmc_copy "$from" "$to" --no-times --checksum --dry-run --out-format=%n) || return 1
-  [[ $differing ]] || return 0
+  differing=$(slurmc_copy "$from" "$to" --no-times --checksum --dry-run --out-format=differs:%n) || return 1
+  [[ $differing == *differs:* ]] || return 0 # rsync also names the sockets and pipes that it skips
   slurmc_log "another node has different files of the same name in $to: keeping these in $aside"
   if [[ -d $from ]]; then
     slurmc_copy "$from" "$aside" --no-times --checksum --compare-dest="$to"

@@ -41,8 +41,17 @@ slurmc_task() {
 slurmc_logged() {
   set +e
   trap : TERM USR1 USR2
-  (set -e && "${@:2}") 2>&1 | (trap '' TERM USR1 USR2 && tee -a "$RUN_DIR/$1-$SLURMD_NODENAME.log")
-  exit "${PIPESTATUS[0]}"
+  exec 9> >(trap '' TERM USR1 USR2 && exec tee -a "$RUN_DIR/$1-$SLURMD_NODENAME.log")
+  (set -e && "${@:2}") >&9 2>&1 9>&-
+  local _status=$? _tenths
+  exec 9>&-
+  # tee needs a moment to finish, and never does if COMMAND has left a child running.
+  for ((_tenths = 0; _tenths < 50; _tenths++)); do
+    kill -0 $! 2>/dev/null || exit "$_status"
+    sleep 0.1
+  done
+  [[ -z ${SLURMC_FAILURE:-} ]] || kill -KILL $! # or srun may wait for it
+  exit "$_status"
 }
 
 # The ERR trap of the spec's own bash, which may have turned errexit off.
@@ -68,6 +77,7 @@ slurmc_here() {
 }
 
 slurmc_set_traps() {
+  ((BASHPID == $$)) || return 0 # an `always` step's subshell must not end the job a second time
   trap slurmc_finish EXIT
   trap 'exit 143' TERM
 }
