@@ -73,6 +73,7 @@ def test_could_it_run_on_another_node_count():
     assert (six["nodes"], six["steps"][-1]["grad_accum"]) == (6, 1)
     five = slurmc("plan job.yaml --set slurm.nodes=5")
     assert (five.exit_code, "not in allowed_nodes" in five.stdout) == (1, True)
+    assert not any(line.endswith((" ", "-")) for line in five.stdout.splitlines()[:6])
     assert five.stderr.startswith("error[global-batch-mismatch]")
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+import slurmc
 from tests.linting import lint_files
 
 
@@ -53,3 +54,8 @@ def test_one_mistake_gives_one_finding(tmp_path, header, rule, severity):
 )
 def test_near_misses(tmp_path, header):
     assert findings(tmp_path, header) == []
+
+
+def test_lines_that_end_in_a_carriage_return_alone(tmp_path):
+    (tmp_path / "job.sbatch").write_bytes(b"#!/bin/bash\r#SBATCH -N1\rpython train.py\r")
+    assert [each.rule for each in slurmc.lint(tmp_path).diagnostics] == ["crlf"]

@@ -61,7 +61,7 @@ def _is_input(path: Path, files: Files) -> bool:
         if path.suffix in _NOT_JOBS or not (by_name or re.match(_SHELL_SHEBANG, start)):
             return False
         # With the slips that make sbatch skip a directive, since lint reports those.
-        return re.search(rb"(?m)^[ \t]*#[ \t]*SBATCH\b", files.head(path)) is not None
+        return re.search(rb"(?m)(^|\r)[ \t]*#[ \t]*SBATCH\b", files.head(path)) is not None
     except Unreadable:
         return False
 

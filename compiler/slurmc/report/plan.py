@@ -33,7 +33,7 @@ def _sections(plan: dict[str, Any]) -> Iterator[str]:
     yield printable(title) + "\n"
 
     rows = [row for scenario in scenarios for row in _rows(scenario)]
-    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    columns = [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)]
     yield table([columns, *([_number(row[name]) for name in columns] for row in rows)])
 
     default = next((each for each in scenarios if each["nodes"] == plan["nodes"]), scenarios[0])
@@ -64,7 +64,7 @@ def _rows(scenario: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "Layout": ", ".join(layout) or None,
             **{title: step.get(key) for title, key in _NUMBERS.items()},
             "GPU-hours": scenario["gpu_hours"],
-            "": None if scenario["allowed"] else "not in allowed_nodes",
+            "": "" if scenario["allowed"] else "not in allowed_nodes",
         }
 
 

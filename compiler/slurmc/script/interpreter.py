@@ -1,4 +1,4 @@
-"""Follows statements. It joins the branches that it cannot decide, and reads a loop's body once."""
+"""Walks the statements. Where a condition is unknown, both ways are taken and then merged."""
 
 from __future__ import annotations
 

@@ -170,7 +170,7 @@ def defaults_of(site: Mapping) -> Mapping:
 
 
 def after_setup_of(site: Mapping, spec: Mapping) -> Mapping:
-    """The site's `setup` is not replaced: it runs first."""
+    """Adds the spec's `setup` to the site's, unlike any other list."""
     first, then = site.get("setup"), spec.get("setup")
     if not first or (isinstance(first, Scalar) and first.is_null) or (then and is_refused(then)):
         return spec

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from slurmc.data import srun
@@ -12,6 +13,7 @@ from slurmc.rules.rule import Context, Finding, rule
 from slurmc.slurm.directives import Flaw, Option
 from slurmc.slurm.getopt import SBATCH
 from slurmc.source.diagnostic import closest, listed
+from slurmc.source.span import Span
 
 _MAX_FINDINGS = 20
 
@@ -23,6 +25,9 @@ def crlf(context: Context) -> Iterator[Finding]:
         line = script.source.line_span(script.source.position(at)[0])
         message = "the script has DOS line endings, which sbatch refuses"
         yield Finding(message, line, "save it with LF line endings, or run `dos2unix` on it")
+    elif script and (first := re.match(r"[^\r\n]*(?=\r.)", script.source.text)):
+        message = "the lines end in a carriage return alone, so sbatch and bash see only one line"
+        yield Finding(message, Span(script.source, 0, first.end()), "save it with LF line endings")
 
 
 @rule("missing-shebang", "error")

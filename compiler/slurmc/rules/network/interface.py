@@ -107,7 +107,7 @@ def nccl_ifname_syntax(context: Context) -> Iterator[Finding]:
         if re.search(r"[*?\[]", item):
             reason = "NCCL has no wildcards"
         elif re.search(r"[\^=]", item):
-            reason = "`^` and `=` count only at the very start, in that order"
+            reason = "`^` and `=` may only open the list, and `^` comes first"
         else:
             reason = "only commas separate names, and spaces and quotes are kept"
         fatal = not chosen.excludes and chosen.malformed == chosen.items
