@@ -184,3 +184,28 @@ def test_unused_param(tmp_path, top, expected):
 )
 def test_missing_interpreter(tmp_path, command, expected):
     assert severities(tmp_path, "missing-interpreter", spec(command=command)) == expected
+
+
+@pytest.mark.parametrize(
+    ("top", "path", "expected"),
+    [
+        ("", "STOP", ["warning"]),
+        ("params: {OUT: /out}\nenv: {LOGS: '${OUT}/logs'}", "${LOGS}/STOP", ["warning"]),
+        ("workdir: runs/${A}", "/shared/STOP", ["warning"]),
+        ("workdir: runs/${A}", "STOP", []),
+        ("", "STOP-${A}", []),
+        ("", "${RUN_DIR}/STOP", []),
+        ("", "STOP-${SLURM_ARRAY_TASK_ID}", []),
+        ("params: {A: 1, OUT: 'out/${A}'}\nenv: {LOGS: '${OUT}/logs'}", "${LOGS}/STOP", []),
+        ("setup: [{run: 'cd \"$A\"'}]", "STOP", []),
+        ("  max_parallel: 1", "STOP", []),
+    ],
+)
+def test_a_stop_file_in_a_sweep(tmp_path, top, path, expected):
+    text = (
+        f"slurmc: 1\nslurm: {{nodes: 1, time: 1h}}\nsweep:\n  params: {{A: [1, 2]}}\n{top}\n"
+        f"steps: [{{name: a, launcher: none, command: work, stop_file: '{path}'}}]"
+    )
+    found = lint_files(tmp_path, {"job.yaml": text})
+    assert [each.message for each in found if each.severity == "error"] == []
+    assert [each.severity for each in found if each.rule == "shared-stop-file"] == expected
