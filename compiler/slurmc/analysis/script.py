@@ -46,7 +46,7 @@ def _submit_folders(script: Path, root: Path | None) -> tuple[Path, ...]:
 def _stopped(stop: Stop, reached: Span) -> Diagnostic:
     """A warning, since the script may be sound: only this reading of it has failed."""
     span = stop.span if stop.span.source == reached.source else reached
-    line = span.source.line_span(span.line)
+    line = span.first_line
     span = span._replace(end=max(span.start, min(span.end, line.end, span.start + 200)))
     message = f"the script was checked only as far as line {span.line}: {stop.reason}"
     if isinstance(stop, PastLimit):

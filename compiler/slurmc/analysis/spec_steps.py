@@ -9,7 +9,7 @@ from pathlib import Path
 
 from slurmc.analysis.spec_values import Scope
 from slurmc.facts.batch import BatchRequest, Declared
-from slurmc.facts.fact import Fact, Known, Unknown, known
+from slurmc.facts.fact import Fact, Known, Unknown, known, product
 from slurmc.facts.process import Placement, Process
 from slurmc.facts.value import Gap, Meaning, Piece, Value
 from slurmc.ir.job import Job
@@ -17,7 +17,6 @@ from slurmc.ir.steps import Launch, Step
 from slurmc.ir.values import Bash
 from slurmc.ir.variables import BATCH_NAMES, PARALLEL_NAMES, is_reserved
 from slurmc.launch import LAUNCHERS
-from slurmc.source.span import Span
 
 
 def run_bash(scope: Scope, block: Bash | None, key: str) -> None:
@@ -68,7 +67,7 @@ def launched(
         words=(*front, *scope.words(launch.command)),
         wrappers=(wrapper,) if wrapper else (),
         env=scope.environment(),
-        placement=Placement(nodes, per_node, _product(nodes, per_node, span), span, options),
+        placement=Placement(nodes, per_node, product(nodes, per_node, span), span, options),
         span=launch.command_span,
         folders=folders,
         written=written,
@@ -85,16 +84,10 @@ def _shape(job: Job, launch: Launch, scope: Scope) -> tuple[Fact[int], Fact[int]
     return nodes, scope.number(workers) if workers else one
 
 
-def _product(first: Fact[int], second: Fact[int], span: Span) -> Fact[int]:
-    if isinstance(first, Known) and isinstance(second, Known):
-        return Known(first.value * second.value, span)
-    return second if isinstance(first, Known) else first
-
-
 def _declared(
     step: Step, launch: Launch, scope: Scope, nodes: Fact[int], workers: Fact[int]
 ) -> Declared:
-    world = _product(nodes, workers, nodes.span if isinstance(nodes, Known) else step.span)
+    world = product(nodes, workers)
     parallel: dict[str, Fact[int]] = {kind: scope.number(n) for kind, n in launch.parallel.items()}
     sizes = [known(size) for kind, size in parallel.items() if kind != "expert"]
     data_parallel: Fact[int] = Unknown("the world size or a parallel size is not known")

@@ -7,8 +7,7 @@ import re
 from slurmc.backend.shell import Shell
 from slurmc.ir.job import Container, Job
 from slurmc.ir.steps import Launch
-from slurmc.ir.values import EnvEntry
-from slurmc.ir.variables import CACHE_VARIABLES, setup_entries
+from slurmc.ir.variables import cache_variables, job_entries
 from slurmc.shell.quote import quote
 from slurmc.shell.text import Literal, Text
 
@@ -62,21 +61,15 @@ def restore_env(job: Job, shell: Shell) -> None:
     shell.code.add('eval "$SLURMC_ENV"')
     copied = _copied(job)
     shell.env(
-        entry for entry in _entries(job) if entry.action == "unset" or entry.name not in copied
+        entry for entry in job_entries(job) if entry.action == "unset" or entry.name not in copied
     )
-
-
-def _entries(job: Job) -> list[EnvEntry]:
-    return [*setup_entries(job), *job.env]
 
 
 def _copied(job: Job) -> list[str]:
     names = ["MASTER_ADDR", "MASTER_PORT", *(param.name for param in job.params)]
     names += job.sweep.values if job.sweep else ()
     names += ["NCCL_SOCKET_IFNAME"] * bool(job.network.interface)
-    names += [
-        name for tool in (job.caches.tools if job.caches else ()) for name in CACHE_VARIABLES[tool]
-    ]
+    names += cache_variables(job)
     return list(
-        dict.fromkeys(names + [entry.name for entry in _entries(job) if entry.action == "value"])
+        dict.fromkeys(names + [entry.name for entry in job_entries(job) if entry.action == "value"])
     )

@@ -13,7 +13,7 @@ from slurmc.backend.steps import write_step
 from slurmc.ir.job import Activate, Job
 from slurmc.ir.steps import Launch, Step
 from slurmc.ir.values import Bash
-from slurmc.ir.variables import setup_entries, uses_in
+from slurmc.ir.variables import job_entries, uses_in
 from slurmc.source.origin import Origin
 
 
@@ -110,7 +110,7 @@ class _Body:
         job = self.job
         names = {"NNODES", "GPUS_PER_NODE", "SLURM_JOB_ID", *(param.name for param in job.params)}
         names.update(job.sweep.values if job.sweep else ())
-        names -= {entry.name for entry in (*setup_entries(job), *job.env)}
+        names -= {entry.name for entry in job_entries(job)}
         bash = " ".join(item.code.text for item in job.setup if isinstance(item, Bash))
         return names - set(re.findall(r"(\w+)=", bash))
 

@@ -55,3 +55,10 @@ class Setting(Generic[T]):
 
 def known(fact: Fact[T]) -> T | None:
     return fact.value if isinstance(fact, Known) else None
+
+
+def product(a: Fact[int], b: Fact[int], span: Span | None = None) -> Fact[int]:
+    """It points at `span`, or else at `a`."""
+    if isinstance(a, Known) and isinstance(b, Known):
+        return Known(a.value * b.value, span or a.span)
+    return b if isinstance(a, Known) else a

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from slurmc.facts.batch import Declared
-from slurmc.facts.fact import ABSENT, Absent, Fact, Unknown
+from slurmc.facts.fact import ABSENT, Absent, Fact, Unknown, known
 from slurmc.facts.value import Value
 from slurmc.source.span import Span
 
@@ -32,6 +32,11 @@ class Placement(NamedTuple):
     srun: Span | None  # the srun that starts them
     options: Mapping[str, Value]  # that srun's own, by long name; a flag's value is empty
 
+    @property
+    def has_several_per_node(self) -> bool:
+        """False too if that is not known."""
+        return (known(self.tasks_per_node) or 1) > 1
+
 
 class Process(NamedTuple):
     # The launcher and its program, or the program alone. srun, `bash -c`, containers, `uv run`
@@ -46,6 +51,10 @@ class Process(NamedTuple):
     declared: Declared | None = None  # set for a spec's launched step, and only then
     background: bool = False
     certain: bool = True  # false under a condition that cannot be decided
+
+    @property
+    def shown(self) -> str:
+        return " ".join(word.shown for word in self.words)
 
 
 def runs_a_module(arguments: Sequence[Value]) -> bool:

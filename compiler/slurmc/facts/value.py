@@ -37,6 +37,13 @@ class Piece(NamedTuple):
     text: str
     span: Span
 
+    def cut(self, start: int, end: int) -> Piece:
+        """Some of it, at its exact place if it is spelt as it was written."""
+        span = self.span
+        if span.end - span.start == len(self.text):
+            span = Span(span.source, span.start + start, span.start + end)
+        return Piece(self.text[start:end], span)
+
 
 class Symbol(NamedTuple):
     meaning: Meaning
@@ -85,6 +92,11 @@ class Value(NamedTuple):
         return "".join(map(_shown, self.parts))
 
     @property
+    def base_name(self) -> str:
+        """`python` for `$VENV/bin/python`."""
+        return self.shown.rpartition("/")[2]
+
+    @property
     def symbols(self) -> list[Symbol]:
         return [part for part in self.parts if isinstance(part, Symbol)]
 
@@ -120,10 +132,7 @@ class Value(NamedTuple):
                 length -= len(first.text)
                 del parts[0]
                 continue
-            span = first.span
-            if span.end - span.start == len(first.text):
-                span = span._replace(start=span.start + length)
-            parts[0], length = Piece(first.text[length:], span), 0
+            parts[0], length = first.cut(length, len(first.text)), 0
         return Value(tuple(parts), self.span)
 
     def as_source(self) -> Source:

@@ -66,6 +66,12 @@ CACHE_VARIABLES = {
 }
 
 
+def cache_variables(job: Job) -> list[str]:
+    return [
+        name for tool in (job.caches.tools if job.caches else ()) for name in CACHE_VARIABLES[tool]
+    ]
+
+
 def is_reserved(name: str) -> bool:
     return name in SET_IN or name.startswith("SLURMC_")
 
@@ -144,6 +150,11 @@ def setup_entries(job: Job) -> list[EnvEntry]:
     return [entry for item in job.setup if isinstance(item, SetEnv) for entry in item.entries]
 
 
+def job_entries(job: Job) -> list[EnvEntry]:
+    """Those of `setup` and the top level, which every step sees."""
+    return [*setup_entries(job), *job.env]
+
+
 def env_entries(job: Job) -> list[EnvEntry]:
     """Those of `setup`, the top level and the steps, in the job's order."""
-    return [*setup_entries(job), *job.env, *(entry for step in job.steps for entry in step.env)]
+    return [*job_entries(job), *(entry for step in job.steps for entry in step.env)]

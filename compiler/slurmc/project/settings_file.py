@@ -10,7 +10,7 @@ from typing import NamedTuple
 from slurmc import data
 from slurmc.project.files import Files, Unreadable
 from slurmc.project.settings import Settings
-from slurmc.source.diagnostic import SEVERITIES, Diagnostic, InputError, closest
+from slurmc.source.diagnostic import SEVERITIES, Diagnostic, InputError, did_you_mean
 from slurmc.source.span import Source, Span
 from slurmc.source.tree import Mapping, Scalar, scalars
 
@@ -39,8 +39,7 @@ def find_project(folder: Path, root: Path | None, rule_ids: Collection[str]) -> 
 
 
 def rule_hint(unknown: str, rule_ids: Collection[str]) -> str:
-    meant = closest(unknown, rule_ids)
-    return f"did you mean `{meant}`?" if meant else "`slurmc explain` lists the rules"
+    return did_you_mean(unknown, rule_ids) or "`slurmc explain` lists the rules"
 
 
 def _upwards(folder: Path, root: Path | None) -> list[Path]:
@@ -71,8 +70,7 @@ def _read(source: Source, home: Path, rule_ids: Collection[str]) -> Project:
         elif "/" in named.text or named.text.endswith((".yaml", ".yml")):
             site = str(home / named.text)
         else:
-            meant = closest(named.text, data.site_paths())
-            hint = f"did you mean `{meant}`?" if meant else "`slurmc sites` lists them"
+            hint = did_you_mean(named.text, data.site_paths()) or "`slurmc sites` lists them"
             errors.append(_error(f"there is no built-in site `{named.text}`", named.span, hint))
     fail_on = [value.text for value in _values(tree, "fail_on")]
     settings = Settings(

@@ -90,7 +90,7 @@ def _block(diagnostic: Diagnostic, colour: bool) -> Iterator[str]:
 
 def _excerpt(span: Span) -> list[str]:
     """A span's first line, as what is before, in and after the span. A long line is cut."""
-    source, start, end = span.source.line_span(span.line)
+    source, start, end = span.first_line
     left = start if min(span.start + 40, end) - start <= _MAX_COLUMNS else span.start - 40
     right = min(end, left + _MAX_COLUMNS)
     first, last = min(span.start, right), min(span.end, right)

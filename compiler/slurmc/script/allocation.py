@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.cluster import Cluster
-from slurmc.facts.fact import ABSENT, Fact, Known, Unknown, known
+from slurmc.facts.fact import ABSENT, Fact, Known, Unknown, known, product
 from slurmc.facts.value import Value
 from slurmc.script.state import Variable
 from slurmc.script.values import any_text, one_word
@@ -76,12 +76,6 @@ def as_value(name: str, count: Fact[int], span: Span) -> Value:
     if isinstance(count, Known):
         return Value.of(str(count.value), count.span)
     return one_word(name, count.reason if isinstance(count, Unknown) else "it is not given", span)
-
-
-def product(a: Fact[int], b: Fact[int]) -> Fact[int]:
-    if isinstance(a, Known) and isinstance(b, Known):
-        return Known(a.value * b.value, a.span)
-    return b if isinstance(a, Known) else a
 
 
 def quotient(a: Fact[int], b: Fact[int]) -> Fact[int]:

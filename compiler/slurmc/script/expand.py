@@ -16,7 +16,6 @@ from slurmc.script.values import (
     any_words,
     assemble,
     chomped,
-    cut,
     joined,
     label,
     one_word,
@@ -83,10 +82,10 @@ def _split(shell: Shell, value: Value) -> Iterator[Part | None]:
             at = 0
             for gap in re.finditer(pattern, part.text):
                 shell.record.budget.spend(part.span)
-                yield from (cut(part, at, gap.start()), None) if gap.start() else (None,)
+                yield from (part.cut(at, gap.start()), None) if gap.start() else (None,)
                 at = gap.end()
             if at < len(part.text):
-                yield cut(part, at, len(part.text))
+                yield part.cut(at, len(part.text))
         elif isinstance(part, Symbol) and part.meaning is Meaning.HOST_LINES:
             yield part._replace(meaning=Meaning.HEAD_HOST)
             for host in _other_hosts(shell, part.span):
@@ -106,7 +105,7 @@ def _with_home(word: Word) -> Iterable[Segment]:
     if re.match("~(/|$)", word.raw) and isinstance(first := word.segments[0], Text):
         piece = first.part
         if isinstance(piece, Piece) and not first.quoted:
-            rest = Text(cut(piece, 1, len(piece.text)), False)
+            rest = Text(piece.cut(1, len(piece.text)), False)
             return Parameter("HOME", piece.span, True), rest, *word.segments[1:]
     return word.segments
 

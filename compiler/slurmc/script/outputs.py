@@ -18,7 +18,6 @@ from slurmc.script.values import (
     label,
     means,
     one_word,
-    program_name,
     symbol_of,
 )
 from slurmc.script.words import unescaped
@@ -32,7 +31,7 @@ _ONE_WORD = ("date", "mktemp", "nproc", "whoami", "id", "wc", "shuf", "uuidgen",
 
 
 def predict(shell: Shell, words: Sequence[Value], span: Span) -> Value:
-    name = program_name(words[0])
+    name = words[0].base_name
     output = _known(shell, name, words[1:], span)
     if output:
         return output

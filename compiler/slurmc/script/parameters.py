@@ -7,11 +7,20 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 from slurmc.facts.script import SPOOLED
-from slurmc.facts.value import MAX_LENGTH, Gap, Meaning, Piece, Symbol, Value
+from slurmc.facts.value import MAX_LENGTH, Meaning, Piece, Symbol, Value
 from slurmc.script.arithmetic import calculate
 from slurmc.script.shell import Shell
 from slurmc.script.syntax import Parameter, Word
-from slurmc.script.values import any_text, any_words, computed, is_empty, joined, label, one_word
+from slurmc.script.values import (
+    any_text,
+    any_words,
+    computed,
+    is_empty,
+    is_spooled,
+    joined,
+    label,
+    one_word,
+)
 from slurmc.source.span import Span
 
 _MAX_MATCHED = 400  # the longest text that is matched against a pattern
@@ -136,7 +145,7 @@ def _special(shell: Shell, parameter: Parameter) -> list[Value] | None:
         return [shell.symbol(_MEANINGS[name], span)]
     if name in ("0", "BASH_SOURCE"):
         path = shell.scope.script if name == "0" else shell.scope.file
-        return [one_word("$0", SPOOLED, span) if _is_spooled(path) else path]
+        return [one_word("$0", SPOOLED, span) if is_spooled(path) else path]
     if name == "#":
         return [_length(shell.state.arguments, True, parameter)]
     if name in ("?", "PIPESTATUS"):
@@ -145,10 +154,6 @@ def _special(shell: Shell, parameter: Parameter) -> list[Value] | None:
     elif name.isidentifier():
         return None
     return [one_word(label(span), f"only the job knows `{label(span)}`", span)]
-
-
-def _is_spooled(path: Value) -> bool:
-    return any(isinstance(part, Gap) and part.reason == SPOOLED for part in path.parts)
 
 
 def _chooses_operand(shell: Shell, parameter: Parameter, values: list[Value] | None) -> bool | None:
@@ -210,7 +215,7 @@ def _sliced(
 def _edited(shell: Shell, parameter: Parameter, value: Value, operand: Value) -> Value:
     """`${x#pattern}`, `${x%pattern}`, `${x/old/new}`, `${x,,}` and their kin."""
     operator, span = parameter.operator, parameter.span
-    if operator == "%" and operand.text == "/*" and _is_spooled(value):
+    if operator == "%" and operand.text == "/*" and is_spooled(value):
         return one_word(label(span), SPOOLED, span)
     if operator == "%%" and operand.text == "\n*" and isinstance(hosts := value.parts[0], Symbol):
         is_lines = hosts.meaning is Meaning.HOST_LINES

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurmc.facts.value import Value
-from slurmc.script.values import program_name
 
 
 class Prefix(NamedTuple):
@@ -58,12 +57,12 @@ _COMMANDS = r"python[\d.]*|torchrun|accelerate|deepspeed|srun|bash|apptainer|sin
 
 
 def is_command(word: Value) -> bool:
-    return re.fullmatch(_COMMANDS, program_name(word)) is not None
+    return re.fullmatch(_COMMANDS, word.base_name) is not None
 
 
 def find_prefix(words: Sequence[Value]) -> tuple[Prefix, int] | None:
     """The prefix that the words start with, and how many of them are its own."""
-    name = program_name(words[0])
+    name = words[0].base_name
     at = 1 if name in _PREFIXES else 2
     prefix = _PREFIXES.get(" ".join([name, *(word.prefix for word in words[1:at])]))
     if prefix is None:

@@ -16,7 +16,7 @@ from slurmc.script.scripts import Script, find_script, run_script, set_options
 from slurmc.script.shell import Shell, Status
 from slurmc.script.srun import enter_step, step_output, unknown_placement
 from slurmc.script.state import Variable
-from slurmc.script.values import computed, program_name
+from slurmc.script.values import computed
 from slurmc.source.span import Span
 
 _SHELLS = ("bash", "sh", "dash", "zsh")
@@ -37,7 +37,7 @@ _STOPPERS = ("pkill", "killall", "scancel")
 
 
 def start(shell: Shell, words: Sequence[Value], span: Span) -> Status:
-    name = program_name(words[0])
+    name = words[0].base_name
     with shell.record.budget.nested(span):
         shell.record.budget.spend(span, len(words) // 8)
         if name == "srun":
@@ -52,7 +52,7 @@ def start(shell: Shell, words: Sequence[Value], span: Span) -> Status:
 
 
 def _program(shell: Shell, words: Sequence[Value], span: Span) -> Status:
-    name, state = program_name(words[0]), shell.state
+    name, state = words[0].base_name, shell.state
     second = words[1].text if words[1:] else None
     if name in ("module", "ml") or (name == "spack" and second == "load"):
         state.has_hooks = True
@@ -96,15 +96,14 @@ def _srun(shell: Shell, words: Sequence[Value], span: Span) -> Status:
         start(task, command, span)
     if task.output:
         shell.prints(step_output(shell, task, span))
-    shell.outlive(task)
-    return Status.SHOULD_SUCCEED
+    return _finish(shell, task)
 
 
 def _after_prefix(
     shell: Shell, words: Sequence[Value], prefix: Prefix, at: int, span: Span
 ) -> Status:
     child = _wrapped(shell, words[:at], span)
-    is_env = program_name(words[0]) == "env"
+    is_env = words[0].base_name == "env"
     for flag, word in pairwise(words[:at]):
         if is_env and flag.text in ("-u", "--unset"):
             child.state.variables[word.prefix] = Variable(())
@@ -144,7 +143,7 @@ def _run_shell(
     scope = child.scope._replace(script=name, file=name, in_task_shell=child.scope.in_task)
     child.scope = scope._replace(stdin=None, calls=())
     child.state.arguments = tuple(arguments)
-    is_direct = program_name(wrapper[0]) not in _SHELLS
+    is_direct = wrapper[0].base_name not in _SHELLS
     set_options(child.state, shebang_options(script, span) if is_direct else wrapper[1:], span)
     run_script(child, script, span)
     return _finish(shell, child)
@@ -161,7 +160,7 @@ def is_shell_script(script: Script) -> bool:
 
 def _file(shell: Shell, words: Sequence[Value], at: int, span: Span) -> Status:
     """Runs the file that `words[at]` names, which may be a wrapper around the words after it."""
-    path, name = words[at], program_name(words[at])
+    path, name = words[at], words[at].base_name
     is_named_shell = at > 0 or name.endswith((".sh", ".bash"))
     is_unknown = not any(part.text for part in path.parts if isinstance(part, Piece))
     if is_command(path) or (not is_named_shell and not is_unknown and path.prefix[:1] in ("/", "")):

@@ -16,7 +16,7 @@ from slurmc.script.parse import Parser
 from slurmc.script.processes import emit
 from slurmc.script.shell import Shell, Status
 from slurmc.script.state import State
-from slurmc.script.values import label, one_word, program_name
+from slurmc.script.values import label, one_word
 from slurmc.source.diagnostic import InputError
 from slurmc.source.span import Source, Span
 
@@ -98,7 +98,7 @@ def source(shell: Shell, words: list[Value], span: Span) -> Status:
     if not words[1:]:
         return Status.FALSE
     path, arguments = words[1], tuple(words[2:])
-    if re.fullmatch(_ACTIVATION, program_name(path)):
+    if re.fullmatch(_ACTIVATION, path.base_name):
         emit(shell, words, span)
         shell.state.has_hooks = True
         return Status.SHOULD_SUCCEED

@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 from slurmc.facts.job import Unchecked
 from slurmc.facts.process import Placement
-from slurmc.facts.script import SPOOLED, Loss, Sighting, SightingKind, Trap
-from slurmc.facts.value import Gap, Meaning, Symbol, Value
+from slurmc.facts.script import Loss, Sighting, SightingKind, Trap
+from slurmc.facts.value import Meaning, Symbol, Value
 from slurmc.script.record import Record
 from slurmc.script.state import State, Variable
 from slurmc.script.syntax import Statement
-from slurmc.script.values import assemble, computed
+from slurmc.script.values import assemble, computed, is_spooled
 from slurmc.source.span import Span
 
 _HOSTS = (Meaning.HOST_LINES, Meaning.HEAD_HOST, Meaning.HOSTNAME, Meaning.NODE_LIST)
@@ -179,7 +179,7 @@ class Shell:
         self.record.sightings.append(Sighting(kind, span, value, cause, self.scope.certain))
 
     def uses_path(self, path: Value) -> None:
-        if any(isinstance(part, Gap) and part.reason == SPOOLED for part in path.parts):
+        if is_spooled(path):
             self.sight("spooled-path", path.span, path)
 
     def skip(self, span: Span, reason: str) -> None:

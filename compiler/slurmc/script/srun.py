@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from slurmc.facts.fact import Fact, Known, Unknown, known
+from slurmc.facts.fact import Fact, Known, Unknown, known, product
 from slurmc.facts.process import Placement, runs_a_module
 from slurmc.facts.script import Step
 from slurmc.facts.value import Meaning, Value
-from slurmc.script.allocation import as_value, product, provided, quotient
+from slurmc.script.allocation import as_value, provided, quotient
 from slurmc.script.assignments import set_from_word
 from slurmc.script.prefixes import is_command
 from slurmc.script.shell import Shell

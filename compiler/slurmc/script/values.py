@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from slurmc.facts.script import SPOOLED
 from slurmc.facts.value import MAX_LENGTH, Gap, Meaning, Part, Piece, Symbol, Value
 from slurmc.script.budget import PastLimit
 from slurmc.source.span import Span
@@ -57,21 +58,13 @@ def joined(values: Sequence[Value], separator: str, span: Span) -> Value:
     return assemble(parts[1:], span)
 
 
-def cut(piece: Piece, start: int, end: int) -> Piece:
-    """Some of a piece, at its exact place if the piece is spelt as it was written."""
-    span = piece.span
-    if span.end - span.start == len(piece.text):
-        span = Span(span.source, span.start + start, span.start + end)
-    return Piece(piece.text[start:end], span)
-
-
 def chomped(value: Value) -> Value:
     """Without the line breaks at its end."""
     parts = list(value.parts)
     while parts and isinstance(last := parts[-1], Piece) and last.text[-1:] in ("\n", ""):
         parts.pop()
         if kept := len(last.text.rstrip("\n")):
-            parts.append(cut(last, 0, kept))
+            parts.append(last.cut(0, kept))
     return assemble(parts, value.span)
 
 
@@ -94,9 +87,8 @@ def means(value: Value, meaning: Meaning) -> bool:
     return symbol is not None and symbol.meaning is meaning
 
 
-def program_name(word: Value) -> str:
-    """`python` for `$VENV/bin/python`."""
-    return word.shown.rpartition("/")[2]
+def is_spooled(path: Value) -> bool:
+    return any(isinstance(part, Gap) and part.reason == SPOOLED for part in path.parts)
 
 
 def is_one_word(value: Value) -> bool:
@@ -116,7 +108,7 @@ def without_tabs(value: Value) -> Value:
             at_line_start = False
             continue
         for line in re.finditer(r"(?=.|\n)(\t*).*\n?", part.text):
-            parts.append(cut(part, line.end(1) if at_line_start else line.start(), line.end()))
+            parts.append(part.cut(line.end(1) if at_line_start else line.start(), line.end()))
             at_line_start = line[0].endswith("\n") or (at_line_start and line[0] == line[1])
     return assemble(parts, value.span)
 

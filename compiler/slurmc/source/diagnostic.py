@@ -63,6 +63,12 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     return by_lower_case[matches[0]] if matches else None
 
 
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
+    """Help that names the closest word, or nothing."""
+    meant = closest(word, known, cutoff)
+    return f"did you mean `{meant}`?" if meant else ""
+
+
 def listed(items: Iterable[object], conjunction: str = "or") -> str:
     """`a, b or c`."""
     *most, last = map(str, items)

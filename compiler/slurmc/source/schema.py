@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from slurmc.source.conforms import conforms
-from slurmc.source.diagnostic import INVALID_SPEC, Diagnostic, closest, listed
+from slurmc.source.diagnostic import INVALID_SPEC, Diagnostic, closest, did_you_mean, listed
 from slurmc.source.span import Span
 from slurmc.source.tree import Mapping, Node, Scalar, Sequence
 
@@ -116,10 +116,10 @@ def _reword(error: ValidationError, tree: Node) -> Iterator[Problem]:
             if name not in node.entries and (name,) not in misspelt:
                 yield Problem(_error(f"{_name(path)} needs `{name}`", key), (*path, name))
     elif isinstance(node, Scalar):
-        meant = closest(node.text, [v for v in schema.get("enum", ()) if isinstance(v, str)])
+        help = did_you_mean(node.text, [v for v in schema.get("enum", ()) if isinstance(v, str)])
         found = node.text if len(node.text) <= 40 else node.text[:37] + "..."
         message = f"{_name(path)} must be {_expected(schema)}, not `{found}`"
-        yield Problem(_error(message, node.span, f"did you mean `{meant}`?" if meant else ""), path)
+        yield Problem(_error(message, node.span, help), path)
     else:
         message, help = f"{_name(path)} must be {_expected(schema)}", ""
         if error.validator == "type":

@@ -68,6 +68,11 @@ class Span(NamedTuple):
     def column(self) -> int:
         return self.source.position(self.start)[1]
 
+    @property
+    def first_line(self) -> Span:
+        """All of the line on which it starts."""
+        return self.source.line_span(self.line)
+
     def through(self, last: Span) -> Span:
         """From this span to the end of a later one, if that is in the same source."""
         follows = last.source is self.source and last.end > self.end

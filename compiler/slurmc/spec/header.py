@@ -10,7 +10,7 @@ from slurmc.ir.job import Option, Slurm, Sweep
 from slurmc.ir.steps import Launch
 from slurmc.ir.values import Number
 from slurmc.slurm.values import format_time, is_memory
-from slurmc.source.diagnostic import InputError, Label, closest, listed
+from slurmc.source.diagnostic import InputError, Label, did_you_mean, listed
 from slurmc.source.tree import Scalar
 from slurmc.spec import values
 from slurmc.spec.fields import Fields
@@ -154,8 +154,7 @@ def _memory(scalar: Scalar) -> str:
 def _mail_type(scalar: Scalar) -> str:
     for event in scalar.text.split(","):
         if event.upper() not in _MAIL_TYPES:
-            meant = closest(event, _MAIL_TYPES)
-            help = f"did you mean `{meant}`?" if meant else f"use {listed(_MAIL_TYPES)}"
+            help = did_you_mean(event, _MAIL_TYPES) or f"use {listed(_MAIL_TYPES)}"
             raise InputError(
                 f"`{event}` is not an event that Slurm sends mail for", scalar.span, help
             )

@@ -14,7 +14,7 @@ from slurmc.source.diagnostic import (
     CannotRun,
     Diagnostic,
     InputError,
-    closest,
+    did_you_mean,
     listed,
 )
 from slurmc.source.span import Source
@@ -77,9 +77,8 @@ class Inheritance:
         if source := self._open_built_in(text):
             return source
         if "/" not in text and "." not in text:
-            meant = closest(text, data.site_paths())
             message = f"there is no built-in site `{text}`"
-            help = f"did you mean `{meant}`?" if meant else _site_choices()
+            help = did_you_mean(text, data.site_paths()) or _site_choices()
             if isinstance(name, str):
                 raise CannotRun(f"{message}: {help}")
             raise InputError(message, name.span, help)

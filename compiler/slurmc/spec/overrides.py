@@ -7,7 +7,7 @@ from collections.abc import Mapping as Dict
 from types import MappingProxyType
 from typing import NamedTuple
 
-from slurmc.source.diagnostic import CannotRun, InputError, closest, listed
+from slurmc.source.diagnostic import CannotRun, InputError, did_you_mean, listed
 from slurmc.source.span import Assembled, Source
 from slurmc.source.tree import MAX_DEPTH, Entry, Mapping, Node, Scalar, Sequence
 from slurmc.source.yaml import parse_yaml
@@ -86,7 +86,6 @@ def _step_named(key: Scalar, steps: Sequence) -> int:
     if not known:
         raise InputError("a list can only be set whole", key.span, "give all of it: KEY=[a, b]")
     if key.text not in known:
-        meant = closest(key.text, known)
-        help = f"did you mean `{meant}`?" if meant else f"the steps are {listed(known, 'and')}"
+        help = did_you_mean(key.text, known) or f"the steps are {listed(known, 'and')}"
         raise InputError(f"there is no step named `{key.text}`", key.span, help)
     return known[key.text]

@@ -9,7 +9,7 @@ from slurmc.ir.job import Param, Sweep
 from slurmc.ir.values import FALSE_WORDS, TRUE_WORDS
 from slurmc.shell.split import split_words
 from slurmc.shell.text import Text
-from slurmc.source.diagnostic import LIMIT_EXCEEDED, Label, closest, listed
+from slurmc.source.diagnostic import LIMIT_EXCEEDED, Label, did_you_mean, listed
 from slurmc.source.span import Source
 from slurmc.spec import values
 from slurmc.spec.fields import Errors, Fields
@@ -48,8 +48,7 @@ def lower_params(
             help = f"to run one value, use --set 'sweep.params.{name}=[VALUE]'"
             fields.errors.add(f"the sweep sets `{name}`", span, help)
         elif name not in params:
-            meant = closest(name, params)
-            help = f"did you mean `{meant}`?" if meant else "declare it under `params`"
+            help = did_you_mean(name, params) or "declare it under `params`"
             fields.errors.add(f"the spec has no param `{name}`", span, help)
         elif secret:
             help = "export it before you run sbatch or `slurmc submit`"

@@ -13,6 +13,7 @@ from slurmc.facts.launch import Launch
 from slurmc.facts.options import Options
 from slurmc.facts.training import Training
 from slurmc.facts.value import Value
+from slurmc.ir.variables import BATCH_NAMES
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class Program(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path.rpartition("/")[2]
+        return self.words[0].base_name if self.words else ""
 
     def default(self, fact: Fact[T], value: T) -> Fact[T]:
         """The fact, or a default if it is certainly not given."""
@@ -53,7 +54,7 @@ class Program(NamedTuple):
         if self.words and not paths:
             paths = [Value.of(self.path.replace(".", "/") + ".py", self.words[0].span)]
         return any(
-            re.search(r"\b(GLOBAL_BATCH|MICRO_BATCH|GRAD_ACCUM)\b", self.configs.text(path))
+            re.search(rf"\b({'|'.join(BATCH_NAMES)})\b", self.configs.text(path))
             for path in paths[:1]
         )
 

@@ -6,7 +6,7 @@ import re
 
 from slurmc.analysis.configs import Configs
 from slurmc.analysis.launchers import accelerate, deepspeed, direct, torchrun
-from slurmc.analysis.launchers.base import Call, Versions, base_name, python_target, usable_gpus
+from slurmc.analysis.launchers.base import Call, Versions, python_target, usable_gpus
 from slurmc.facts.allocation import Allocation
 from slurmc.facts.launch import Launch
 from slurmc.facts.process import Process
@@ -34,11 +34,11 @@ def read_launch(
     words = process.words if target is None else target
     gpus = usable_gpus(process, allocation)
     for length in (1, 2):
-        reader = _READERS.get(" ".join(map(base_name, words[:length])))
+        reader = _READERS.get(" ".join(word.base_name for word in words[:length]))
         if reader and not any(word.text in ("--help", "--version") for word in words):
             call = Call(process, words[0].span, words[length:], gpus, configs, versions)
             return _as_declared(reader(call))
-    name = base_name(words[0]) if words else ""
+    name = words[0].base_name if words else ""
     is_python = bool(target) or name.endswith(".py") or name == "trl"
     if process.declared or (is_python and not re.fullmatch(_NOT_PROGRAMS, name)):
         return _as_declared(

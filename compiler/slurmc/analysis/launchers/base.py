@@ -40,17 +40,13 @@ class Call(NamedTuple):
         return self.gpus if isinstance(self.gpus, Known) else Unknown("the GPU count is not known")
 
 
-def base_name(word: Value) -> str:
-    return word.shown.rpartition("/")[2]
-
-
 def python_target(words: tuple[Value, ...]) -> tuple[Value, ...] | None:
     """The script or module that Python runs, with its arguments. None if this is not Python."""
     start = next((i for i, word in enumerate(words) if _is_python(word)), None)
     if start is None and words and words[0].text is None and runs_a_module(words[1:]):
         start = 0
     # A wrapper script that cannot be read is taken to run the rest of its command line.
-    if start is None or (start and not base_name(words[0]).endswith(".sh")):
+    if start is None or (start and not words[0].base_name.endswith(".sh")):
         return None
     at = start + 1
     while at < len(words) and (option := words[at].prefix).startswith("-"):
@@ -63,7 +59,7 @@ def python_target(words: tuple[Value, ...]) -> tuple[Value, ...] | None:
 
 
 def _is_python(word: Value) -> bool:
-    return bool(re.fullmatch(r"python[0-9.]*|\$\{\w*PYTHON\w*\}", base_name(word)))
+    return bool(re.fullmatch(r"python[0-9.]*|\$\{\w*PYTHON\w*\}", word.base_name))
 
 
 def usable_gpus(process: Process, allocation: Allocation) -> Fact[int]:
@@ -100,7 +96,7 @@ def count_devices(text: str) -> int:
 def world_size(process: Process, nodes: Fact[int], workers: Fact[int], fans_out: bool) -> Fact[int]:
     """Unknown where the launcher is started wrongly, since that is then the one fault."""
     placement = process.placement
-    if (known(placement.tasks_per_node) or 1) > 1:
+    if placement.has_several_per_node:
         return Unknown("several launchers run on each node")
     machines, each = count(nodes), count(workers)
     if not machines or not each:

@@ -10,12 +10,12 @@ from slurmc.facts.batch import Batch, BatchRequest, Declared
 from slurmc.facts.fact import Known, known
 from slurmc.facts.options import count
 from slurmc.facts.training import Training
+from slurmc.ir.variables import BATCH_NAMES
 from slurmc.rules.arithmetic import cite, nearest_multiples, times
 from slurmc.rules.rule import Context, Finding, rule
 from slurmc.source.diagnostic import Label, listed
 from slurmc.source.span import Span
 
-_VARIABLES = ("GLOBAL_BATCH", "MICRO_BATCH", "GRAD_ACCUM")
 _NOUNS = ("global batch", "micro batch", "accumulation")
 DEEPSPEED_KEYS = (
     "train_batch_size",
@@ -103,10 +103,10 @@ def _contradicted(wrong: list[_Claim], batch: Batch, replicas: int, declared_at:
         f"global {batch.total} = micro {batch.micro} × accum {batch.accum}"
         f" × data parallel {replicas}"
     )
-    fixes = dict.fromkeys(f"`${{{_VARIABLES[c.part]}}}` ({batch[c.part]})" for c in wrong)
+    fixes = dict.fromkeys(f"`${{{BATCH_NAMES[c.part]}}}` ({batch[c.part]})" for c in wrong)
     help = f"write {listed(fixes, 'and')} instead, so that `batch` alone decides"
     if given.span.source != declared_at.source and given.origin == "file":
-        variable = f"`${{{_VARIABLES[part]}}}`"
+        variable = f"`${{{BATCH_NAMES[part]}}}`"
         help = f"set it to {batch[part]}, or move the config to `files` and write {variable}"
     also = (Label(c.given.span, f"{_NOUNS[c.part]} {c.given.value} is wrong too") for c in others)
     return Finding(
@@ -124,7 +124,7 @@ def batch_not_passed(context: Context) -> Iterator[Finding]:
         declared = training.launch.process.declared
         if not declared or not declared.batch_span or training.reads_batch_variables:
             continue
-        if not declared.names_used & set(_VARIABLES) and not _may_be_told(training):
+        if not declared.names_used & set(BATCH_NAMES) and not _may_be_told(training):
             yield Finding(
                 "nothing passes `batch` to the program, so it would train with a batch of its own",
                 declared.batch_span,
@@ -163,13 +163,13 @@ def _left_to_default(
         if (
             is_default
             and known(fact) != batch[part]
-            and _VARIABLES[part] not in declared.names_used
+            and BATCH_NAMES[part] not in declared.names_used
         ):
             yield Finding(
                 f"nothing passes {_NOUNS[part]} {batch[part]} to the Trainer, "
                 f"so it would use its default of {known(fact)}",
                 span,
-                f"add `{flag} ${{{_VARIABLES[part]}}}` to the command",
+                f"add `{flag} ${{{BATCH_NAMES[part]}}}` to the command",
                 f"gives {_NOUNS[part]} {batch[part]}",
                 (Label(training.launch.process.span, f"has no `{flag}`"),),
             )

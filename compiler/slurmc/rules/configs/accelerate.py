@@ -10,7 +10,7 @@ from slurmc.facts.launch import Accelerate, Launch
 from slurmc.facts.options import Options, count
 from slurmc.facts.training import Training
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.source.diagnostic import Label, closest, listed
+from slurmc.source.diagnostic import Label, closest, did_you_mean, listed
 
 _STOPS = "so accelerate would stop at start-up"
 
@@ -79,8 +79,10 @@ def _bad_values(launch: Launch, config: Options) -> Iterator[Finding]:
                 message = f"YAML reads a bare `{value.value}` as false, {_STOPS}"
                 yield Finding(message, value.span, f"write `'{value.value}'`, in quotes")
         elif key == "distributed_type" and value.value not in config_keys.ACCELERATE_MODES:
-            meant = closest(value.value, config_keys.ACCELERATE_MODES, 0.6)
-            help = f"did you mean `{meant}`?" if meant else "write MULTI_GPU, FSDP or DEEPSPEED"
+            help = (
+                did_you_mean(value.value, config_keys.ACCELERATE_MODES, 0.6)
+                or "write MULTI_GPU, FSDP or DEEPSPEED"
+            )
             yield Finding(f"`{value.value}` is not a `{key}`, {_STOPS}", value.span, help)
 
 

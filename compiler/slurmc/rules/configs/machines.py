@@ -19,7 +19,7 @@ def accelerate_node_mismatch(context: Context) -> Iterator[Finding]:
     for training in context.job.trainings:
         launch = training.launch
         accelerate, declared = launch.accelerate, launch.process.declared
-        if not accelerate or (known(launch.process.placement.tasks_per_node) or 1) > 1:
+        if not accelerate or launch.process.placement.has_several_per_node:
             continue
         config = accelerate.config or Options()
         if declared and declared.launcher == "accelerate":

@@ -13,12 +13,8 @@ VARIABLE = r"\$(?:[\w@*]+|\{[^}]{0,80}\}?|\([^)]{0,80}\)?\)?)|`[^`]{0,80}`?"
 _FIELD = r"\{\{|\{%|(?<!\$)\{[\w.]+\}|@\w+@|%\(\w+\)|%%?[A-Z_]{3,}%|__[A-Z][A-Z_]*__"
 
 
-def line_of(span: Span) -> Span:
-    return span.source.line_span(span.line)
-
-
 def is_template(span: Span) -> bool:
-    return re.search(_FIELD, line_of(span).text[:500]) is not None
+    return re.search(_FIELD, span.first_line.text[:500]) is not None
 
 
 def is_unfilled(option: Option) -> bool:

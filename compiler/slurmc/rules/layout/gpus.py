@@ -29,8 +29,7 @@ def _workers_and_gpus(launch: Launch) -> tuple[Known[int], Known[int]] | None:
     if launch.launcher == "direct":
         is_one_each = workers.value > 1 and _local_rank(process.env.values.get("LOCAL_RANK"))
         return (workers, gpus) if is_one_each else None
-    several_launchers = (known(process.placement.tasks_per_node) or 1) > 1
-    return None if several_launchers or launch.accelerate else (workers, gpus)
+    return None if process.placement.has_several_per_node or launch.accelerate else (workers, gpus)
 
 
 def _local_rank(value: Value | None) -> Span | None:

@@ -10,6 +10,7 @@ from slurmc.facts.job import JobFacts
 from slurmc.facts.options import count
 from slurmc.facts.training import Grid, Training, Vllm
 from slurmc.facts.value import Value
+from slurmc.ir.variables import PARALLEL_NAMES
 from slurmc.rules.arithmetic import cite, nearest_divisors, nearest_multiples, times
 from slurmc.rules.rule import Context, Finding, rule
 from slurmc.source.diagnostic import Label, counted
@@ -52,7 +53,7 @@ def _contradiction(training: Training) -> Finding | None:
             f"{' by default' if is_default else ''} but `parallel` says {ours.value}, "
             "so the job would be checked and batched for another layout",
             theirs.span,
-            f"pass `${{{kind.upper()}_PARALLEL}}`, so that `parallel` alone decides",
+            f"pass `${{{PARALLEL_NAMES[kind]}}}`, so that `parallel` alone decides",
             "is given none" if is_default else "the program would use this",
             (Label(ours.span, "declared here"),),
             "warning" if is_default else None,

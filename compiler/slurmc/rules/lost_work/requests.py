@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from slurmc.ir.job import Activate, Job, Sweep
 from slurmc.ir.values import Bash
-from slurmc.ir.variables import Readable, setup_entries, uses_in
+from slurmc.ir.variables import Readable, job_entries, uses_in
 from slurmc.rules.rule import Context, Finding, rule
 
 
@@ -32,7 +32,7 @@ def shared_stop_file(context: Context) -> Iterator[Finding]:
 
 def _same_in_every_task(spec: Job, sweep: Sweep) -> set[str]:
     entries: list[tuple[str, Readable]] = [(param.name, param.default) for param in spec.params]
-    entries += [(entry.name, entry) for entry in (*setup_entries(spec), *spec.env)]
+    entries += [(entry.name, entry) for entry in job_entries(spec)]
     same, varying = {"HOME", "USER"}, set(sweep.values)
     for name, value in entries:
         if name not in varying and _reads_only(same, value):

@@ -10,11 +10,12 @@ from slurmc.ir.job import Activate, Job, Modules, Param
 from slurmc.ir.steps import Launch
 from slurmc.ir.values import Bash, EnvEntry
 from slurmc.ir.variables import (
-    CACHE_VARIABLES,
     SET_IN,
     Reading,
     Stage,
+    cache_variables,
     is_reserved,
+    job_entries,
     readings,
     setup_entries,
     uses_in,
@@ -64,12 +65,7 @@ def undefined_variable(context: Context) -> Iterator[Finding]:
 
 def _declared(spec: Job) -> dict[str, Stage]:
     """The names that the spec sets for the whole job, and from which stage on."""
-    late = [entry.name for entry in spec.env]
-    late += (
-        [name for tool in spec.caches.tools for name in CACHE_VARIABLES[tool]]
-        if spec.caches
-        else []
-    )
+    late = [entry.name for entry in spec.env] + cache_variables(spec)
     late += ["NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"] if spec.network.interface else []
     early = [*(param.name for param in spec.params), *(spec.sweep.values if spec.sweep else ())]
     return (
@@ -82,7 +78,7 @@ def _declared(spec: Job) -> dict[str, Stage]:
 def _before_their_entry(spec: Job) -> Iterator[Use]:
     """Uses in `params` and `env` of a name that only a later entry there sets."""
     earlier = set(_declared(spec._replace(params=(), setup=(), env=())))
-    entries: list[Param | EnvEntry] = [*spec.params, *setup_entries(spec), *spec.env]
+    entries: list[Param | EnvEntry] = [*spec.params, *job_entries(spec)]
     for entry in entries:
         text = entry.default if isinstance(entry, Param) else entry.text
         uses = uses_in([text])

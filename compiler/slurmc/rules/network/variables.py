@@ -13,7 +13,7 @@ from slurmc.facts.value import Value
 from slurmc.rules.exports import exports, literal_exports
 from slurmc.rules.lost_work.placeholders import has_placeholder
 from slurmc.rules.rule import Context, Finding, rule
-from slurmc.source.diagnostic import closest, listed
+from slurmc.source.diagnostic import closest, did_you_mean, listed
 from slurmc.source.span import Span
 
 _SLIPS = ("NCL_", "NCLL_", "NNCL_", "NCCCL_", "NCCLL_", "NCC_")
@@ -60,7 +60,7 @@ def _meant(name: str) -> str | None:
 
 def _name_span(name: str, value: Value) -> Span:
     """The name, if it is written before the value on its line."""
-    line = value.span.source.line_span(value.span.line)
+    line = value.span.first_line
     at = line.source.text.rfind(name, line.start, value.span.start + len(name))
     return line.source.span(at, at + len(name)) if at >= 0 else value.span
 
@@ -112,8 +112,7 @@ def invalid_variable_value(context: Context) -> Iterator[Finding]:
         if has_placeholder(text):
             continue
         if name in _CHOICES and not _is_choice(name, text):
-            meant = closest(text, _CHOICES[name])
-            help = f"did you mean `{meant}`?" if meant else f"use {listed(_CHOICES[name])}"
+            help = did_you_mean(text, _CHOICES[name]) or f"use {listed(_CHOICES[name])}"
             message = f"`{text}` is not a value of `{name}`, so it does not do what it says"
             # Any other level means `warn`, which does no harm.
             harmless = name == "FI_LOG_LEVEL"

@@ -53,7 +53,7 @@ def main_workloads(context: Context) -> list[Run]:
 
 
 def name(run: Run) -> str:
-    return run.process.words[0].shown.rpartition("/")[2]
+    return run.process.words[0].base_name
 
 
 def command_line(run: Run) -> str:

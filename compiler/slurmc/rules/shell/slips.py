@@ -27,9 +27,7 @@ _LOOK_BACK = 30  # lines of comments between the two halves of a command
 def broken_continuation(context: Context) -> Iterator[Finding]:
     reported = set()
     for seen in sightings(context, "option-as-command")[:_MAX_FINDINGS]:
-        starts_line = (
-            not seen.span.source.line_span(seen.span.line).text[: seen.span.column - 1].strip()
-        )
+        starts_line = not seen.span.first_line.text[: seen.span.column - 1].strip()
         if not starts_line or not (found := _break_before(seen.span)):
             continue
         line, cause, help = found

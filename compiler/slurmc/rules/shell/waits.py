@@ -51,7 +51,7 @@ def serial_launch(context: Context) -> Iterator[Finding]:
 
 def _starts_one_node(run: Run) -> bool:
     """Whether it runs a launcher on one host, with a rank that the loop gives it."""
-    placement, text = run.process.placement, " ".join(word.shown for word in run.process.words)
+    placement, text = run.process.placement, run.process.shown
     is_ssh = name(run) == "ssh" and not re.search(
         r"\s-\w*f\w*\s|&\s*$|\b(tmux|screen|nohup)\b", text
     )

@@ -83,8 +83,7 @@ def _is_server(process: Process) -> bool:
 
 def _server_size(server: Process) -> int:
     """The GPUs that it takes at least."""
-    line = " ".join(word.shown for word in server.words)
-    sizes = re.findall(r"--(?:tensor|data)[_-]parallel[_-]size[ =]([0-9]{1,3})\b", line)
+    sizes = re.findall(r"--(?:tensor|data)[_-]parallel[_-]size[ =]([0-9]{1,3})\b", server.shown)
     return prod(map(int, sizes[:2]))
 
 

@@ -105,7 +105,7 @@ def hostname_expanded_early(context: Context) -> Iterator[Finding]:
 
 def _is_printed(symbol: Symbol) -> bool:
     """As the task's own host. As the address of the head, the batch host's name is right."""
-    line = symbol.span.source.line_span(symbol.span.line)
+    line = symbol.span.first_line
     command = re.split(r"[;&|]", line.source.text[line.start : symbol.span.start])[-1]
     is_echo = re.search(r"\b(echo|printf)\b", command) is not None
     return is_echo and not re.search("(?i)master|head|main|batch|addr", command)

@@ -5,16 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from slurmc.facts.process import Process
 from slurmc.rules.rule import Context, Finding, rule
 from slurmc.source.diagnostic import Label
 
 # A Unix socket's path has at most 107 bytes, and Ray adds at least this to its folder.
 _LONGEST_TEMP_DIR = 107 - len("/session_2000-01-01_00-00-00_000000_1000/sockets/plasma_store")
-
-
-def _line(process: Process) -> str:
-    return " ".join(word.shown for word in process.words)
 
 
 @rule("ray-on-slurm", "error")
@@ -24,21 +19,21 @@ def ray_on_slurm(context: Context) -> Iterator[Finding]:
         run
         for run in (script.runs if script else ())
         if len(words := run.process.words) > 1
-        and (words[0].shown.rpartition("/")[2], words[1].text) == ("ray", "start")
+        and (words[0].base_name, words[1].text) == ("ray", "start")
     ]
     starts = [run.process for run in runs]
-    heads = [process for process in starts if " --head" in _line(process)]
+    heads = [process for process in starts if " --head" in process.shown]
     if (
         heads
         and heads[0] is not starts[0]
         and starts[0].certain
-        and " --address" in _line(starts[0])
+        and " --address" in starts[0].shown
     ):
         message = "this Ray worker starts before the head, and gives up if the head is slow to come"
         related = (Label(heads[0].span, "the head"),)
         yield Finding(message, starts[0].span, "start the head first", "", related, "warning")
     for run in runs:
-        process, line = run.process, _line(run.process)
+        process, line = run.process, run.process.shown
         is_whole = not any(word.splits for word in process.words)
         # A task's shell may keep the step alive by other means.
         is_alone = sum(each.placement is process.placement for each in job.processes) == 1
@@ -56,7 +51,7 @@ def ray_on_slurm(context: Context) -> Iterator[Finding]:
             help = "use a short folder, such as `/tmp/ray-$SLURM_JOB_ID`"
             yield Finding(message, process.span, help)
     for process in heads[:1] if "exclusive" not in job.allocation.options else ():
-        if not any(word.splits for word in process.words) and " --num-cpus" not in _line(process):
+        if not any(word.splits for word in process.words) and " --num-cpus" not in process.shown:
             message = (
                 "Ray may count all of the node's CPUs, and start more workers than the job has"
             )
