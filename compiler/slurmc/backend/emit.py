@@ -72,11 +72,11 @@ class _Body:
         if job.handover:
             code.section()
             code.add(f"slurmc_handover {job.handover.seconds}")
-        settled |= {"RUN_DIR", "LOCAL_DIR", "HOME", "USER"}
+        settled_paths = settled | {"RUN_DIR", "LOCAL_DIR", "HOME", "USER"}
         early = [
             e
             for e in job.launches
-            if {u.name for u in uses_in((e.stop_file, e.reload_file))} <= settled
+            if {u.name for u in uses_in((e.stop_file, e.reload_file))} <= settled_paths
         ]
         deadlines.remove_old_requests(early, shell)
         if job.setup:
@@ -95,9 +95,7 @@ class _Body:
         deadlines.remove_old_requests(
             [launch for launch in job.launches if launch not in early], shell
         )
-        self._size_steps(
-            [step for step in job.steps if not _reads_only(step, self._settled_by_params())]
-        )
+        self._size_steps([step for step in job.steps if not _reads_only(step, settled)])
         if requeues := job.time_limit.max_requeues:
             code.add(f"SLURMC_MAX_REQUEUES={shell.number(requeues, least=0)}")
         prepare.preflight(job, shell)

@@ -21,7 +21,7 @@ from slurmc.driver.inputs import project_of, read_input
 from slurmc.driver.lint import lint as lint_paths
 from slurmc.driver.options import Options
 from slurmc.project.files import decode
-from slurmc.report.json import as_json
+from slurmc.report.json import as_entry
 from slurmc.source.diagnostic import CannotRun, Diagnostic, InputError
 from slurmc.source.span import Source
 
@@ -168,8 +168,10 @@ def _styled(value: object) -> object:
 
 
 def _result(diagnostics: Iterable[Diagnostic], script: str | None = None) -> Result:
-    entries = json.loads(as_json(list(diagnostics)))["diagnostics"]
-    findings = (
-        Finding(**e | {"related": tuple(Related(**r) for r in e["related"])}) for e in entries
-    )
-    return Result(diagnostics=tuple(findings), script=script)
+    return Result(diagnostics=tuple(map(_finding, diagnostics)), script=script)
+
+
+def _finding(diagnostic: Diagnostic) -> Finding:
+    entry = as_entry(diagnostic)
+    entry["related"] = tuple(Related(**each) for each in entry["related"])
+    return Finding(**entry)

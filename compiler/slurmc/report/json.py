@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from slurmc.source.diagnostic import Diagnostic
 from slurmc.source.span import Span
@@ -11,11 +12,11 @@ from slurmc.source.span import Span
 
 def as_json(diagnostics: Sequence[Diagnostic]) -> str:
     return (
-        json.dumps({"version": 1, "diagnostics": list(map(_entry, diagnostics))}, indent=2) + "\n"
+        json.dumps({"version": 1, "diagnostics": list(map(as_entry, diagnostics))}, indent=2) + "\n"
     )
 
 
-def _entry(diagnostic: Diagnostic) -> dict[str, object]:
+def as_entry(diagnostic: Diagnostic) -> dict[str, Any]:
     end_line, end_column = diagnostic.span.source.position(diagnostic.span.end)
     return {
         "rule": diagnostic.rule,
